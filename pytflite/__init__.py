@@ -17,18 +17,18 @@ from pytflite.interpreter.views import Node
 from pytflite.limits import Limits
 
 if TYPE_CHECKING:
-    from pytflite.debug.explain import explain
-    from pytflite.debug.extract import extract
-    from pytflite.debug.manifest import load_trace
-    from pytflite.debug.trace import trace
-    from pytflite.jobs.bench import bench
-    from pytflite.jobs.info import info
-    from pytflite.jobs.memory import memory
-    from pytflite.jobs.run import run
-    from pytflite.samples.inputs import Inputs
-    from pytflite.validate.check import check
-    from pytflite.validate.comparison.compare import compare
-    from pytflite.validate.evaluate import evaluate
+    from pytflite.commands.bench import bench
+    from pytflite.commands.check.check import check
+    from pytflite.commands.compare.compare import compare
+    from pytflite.commands.debug.explain import explain
+    from pytflite.commands.debug.extract import extract
+    from pytflite.commands.debug.manifest import load_trace
+    from pytflite.commands.debug.trace import trace
+    from pytflite.commands.evaluate.evaluate import evaluate
+    from pytflite.commands.info import info
+    from pytflite.commands.memory import memory
+    from pytflite.commands.run import run
+    from pytflite.inputs.request import Inputs
 
 __version__ = "0.1.0"
 
@@ -59,18 +59,18 @@ __all__ = [
 
 # Imported on first use, so that a program that only runs a model does not pay for them.
 _LAZY = {
-    "Inputs": "samples.inputs",
-    "bench": "jobs.bench",
-    "check": "validate.check",
-    "compare": "validate.comparison.compare",
-    "explain": "debug.explain",
-    "extract": "debug.extract",
-    "evaluate": "validate.evaluate",
-    "info": "jobs.info",
-    "load_trace": "debug.manifest",
-    "memory": "jobs.memory",
-    "run": "jobs.run",
-    "trace": "debug.trace",
+    "Inputs": "inputs.request",
+    "bench": "commands.bench",
+    "check": "commands.check.check",
+    "compare": "commands.compare.compare",
+    "explain": "commands.debug.explain",
+    "extract": "commands.debug.extract",
+    "evaluate": "commands.evaluate.evaluate",
+    "info": "commands.info",
+    "load_trace": "commands.debug.manifest",
+    "memory": "commands.memory",
+    "run": "commands.run",
+    "trace": "commands.debug.trace",
 }
 
 if not TYPE_CHECKING:  # or type checkers would accept any name

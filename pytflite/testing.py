@@ -1,11 +1,11 @@
 """Assertions for users' own test suites."""
 
+from pytflite.commands.compare.compare import GivenInputs, compare
+from pytflite.commands.compare.open_sides import SideSource
+from pytflite.commands.compare.records import Comparison
+from pytflite.commands.compare.text_report import text_report, verdict, visible
 from pytflite.files import FilePath
-from pytflite.jobs.entry import OpsSource
-from pytflite.validate.comparison.compare import GivenInputs, compare
-from pytflite.validate.comparison.opening import SideSource
-from pytflite.validate.comparison.records import Comparison
-from pytflite.validate.comparison.wording import text_report, verdict, visible
+from pytflite.interpreter.custom import OpsSource
 
 __all__ = ["assert_equivalent"]
 
@@ -21,7 +21,7 @@ def assert_equivalent(
     min_sqnr: float | None = None,
     allow_rearranged: bool = False,
     html: FilePath | None = None,
-    numerics: str = "litert",
+    numerics: str | None = None,
     backend: str = "auto",
     threads: int = 1,
     signature: str | None = None,

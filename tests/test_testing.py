@@ -2,7 +2,7 @@ import pytest
 
 from pytflite import ModelError
 from pytflite.testing import assert_equivalent
-from tests.validate.comparison.examples import FLOAT, IMAGES, INT8, scrambled
+from tests.commands.compare.examples import FLOAT, IMAGES, INT8, scrambled
 
 
 def test_a_pass_returns_the_comparison():

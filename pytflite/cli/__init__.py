@@ -14,7 +14,7 @@ import typer
 
 from pytflite import Error, __version__
 from pytflite.cli import options
-from pytflite.cli.terminal import Notes, fail
+from pytflite.render.terminal import Notes, fail
 
 # Each is a module here, with a function called `command`.
 COMMANDS = (

@@ -7,9 +7,9 @@ from typing import Annotated
 from typer import Option
 
 from pytflite.cli import options
-from pytflite.cli.strict_json import print_json
-from pytflite.cli.terminal import Name, duration_text, print_table, say
-from pytflite.jobs.bench import NodeTime, bench
+from pytflite.commands.bench import NodeTime, bench
+from pytflite.render.strict_json import print_json
+from pytflite.render.terminal import Name, duration_text, print_table, say
 
 SLOWEST = 10
 
@@ -26,7 +26,7 @@ def command(
     std: options.Std = None,
     raw: options.Raw = False,
     sample_rate: options.SampleRate = None,
-    numerics: options.Numerics = "litert",
+    numerics: options.Numerics = None,
     backend: options.Backend = "auto",
     threads: options.Threads = 1,
     signature: options.Signature = None,

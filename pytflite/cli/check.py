@@ -6,10 +6,10 @@ from typing import Annotated
 import typer
 
 from pytflite.cli import options
-from pytflite.cli.strict_json import print_json
-from pytflite.cli.terminal import say
-from pytflite.validate.check import Finding, check
-from pytflite.validate.micro_needs import MicroNeeds
+from pytflite.commands.check.check import Finding, check
+from pytflite.commands.check.micro_needs import MicroNeeds
+from pytflite.render.strict_json import print_json
+from pytflite.render.terminal import say
 
 _STYLES = {"error": "bold red", "warning": "bold yellow", "info": "bold"}
 _SHOWN_PER_RULE = 5

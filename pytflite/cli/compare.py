@@ -9,9 +9,9 @@ from typer import Argument, Exit, Option
 
 import pytflite
 from pytflite.cli import options
-from pytflite.cli.strict_json import print_json
-from pytflite.cli.terminal import say
-from pytflite.validate.comparison.wording import text_report
+from pytflite.commands.compare.text_report import text_report
+from pytflite.render.strict_json import print_json
+from pytflite.render.terminal import say
 
 _SIDE = (
     "MODEL, or MODEL@RUNTIME with litert, micro, native-litert, native-xnnpack or native-micro; "
@@ -51,7 +51,7 @@ def command(
     std: options.Std = None,
     raw: options.Raw = False,
     sample_rate: options.SampleRate = None,
-    numerics: options.Numerics = "litert",
+    numerics: options.Numerics = None,
     backend: options.Backend = "auto",
     threads: options.Threads = 1,
     signature: options.Signature = None,

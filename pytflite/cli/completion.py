@@ -3,7 +3,7 @@
 import glob
 from pathlib import Path
 
-from pytflite.debug.session import Session
+from pytflite.commands.debug.session import Session
 
 
 def completions(session: Session, command: str | None, typed: str, text: str) -> list[str]:

@@ -6,8 +6,9 @@ import typer
 
 from pytflite.cli import options
 from pytflite.cli.stepper import Stepper
-from pytflite.debug.session import Session
-from pytflite.samples.inputs import files_of
+from pytflite.commands.debug.session import Session
+from pytflite.inputs.request import files_of
+from pytflite.interpreter.options import run_options
 
 
 def command(
@@ -19,7 +20,7 @@ def command(
     std: options.Std = None,
     raw: options.Raw = False,
     sample_rate: options.SampleRate = None,
-    numerics: options.Numerics = "litert",
+    numerics: options.Numerics = None,
     backend: options.Backend = "auto",
     threads: options.Threads = 1,
     signature: options.Signature = None,
@@ -27,15 +28,7 @@ def command(
 ) -> None:
     """Step through a model node by node, with commands from a terminal or a pipe."""
     inputs = options.parse_inputs(files, random, seed, mean, std, raw, sample_rate)
-    session = Session(
-        model,
-        inputs,
-        numerics=numerics,
-        backend=backend,
-        threads=threads,
-        signature=signature,
-        custom_ops=ops,
-    )
+    session = Session(model, inputs, run_options(numerics, backend, threads, signature, ops))
     stepper = Stepper(session, [model, ops, *files_of(inputs)])
     if sys.stdin.isatty():
         stepper.converse()

@@ -10,9 +10,9 @@ from rich.progress import MofNCompleteColumn, Progress
 from typer import Argument, Option
 
 from pytflite.cli import options
-from pytflite.cli.strict_json import print_json
-from pytflite.cli.terminal import Name, print_table, say
-from pytflite.validate.evaluate import Against, EvalResult, evaluate
+from pytflite.commands.evaluate.evaluate import Against, EvalResult, evaluate
+from pytflite.render.strict_json import print_json
+from pytflite.render.terminal import Name, print_table, say
 
 _WIDEST_MATRIX = 12
 _ROWS_SHOWN = 20
@@ -39,7 +39,7 @@ def command(
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Use the workers of this Dask scheduler.")
     ] = None,
-    numerics: options.Numerics = "litert",
+    numerics: options.Numerics = None,
     backend: options.Backend = "auto",
     threads: options.Threads = 1,
     signature: options.Signature = None,

@@ -6,11 +6,12 @@ from typing import Annotated
 from typer import Option
 
 from pytflite.cli import options
-from pytflite.cli.strict_json import print_json
-from pytflite.cli.terminal import Name, print_table, say, shape_text
-from pytflite.debug.extract import extract
-from pytflite.debug.notation import parse_nodes
+from pytflite.commands.debug.extract import extract
+from pytflite.commands.debug.notation import parse_nodes
 from pytflite.errors import BadValueError
+from pytflite.numerics.profile import profile_named
+from pytflite.render.strict_json import print_json
+from pytflite.render.terminal import Name, print_table, say, shape_text
 
 
 def command(
@@ -27,7 +28,7 @@ def command(
     std: options.Std = None,
     raw: options.Raw = False,
     sample_rate: options.SampleRate = None,
-    numerics: options.Numerics = "litert",
+    numerics: options.Numerics = None,
     backend: options.Backend = "auto",
     threads: options.Threads = 1,
     signature: options.Signature = None,
@@ -53,7 +54,8 @@ def command(
         print_json(result)
         return
     say(f"{result.model}: nodes {result.nodes[0]}:{result.nodes[-1] + 1}")
-    say(f"{result.arrays}: their inputs, and their outputs with {numerics} numerics")
+    profile = profile_named(numerics)
+    say(f"{result.arrays}: their inputs, and their outputs with {profile.name} numerics")
     rows = [
         (role, tensor.index, Name(tensor.name), tensor.type, shape_text(tensor.shape))
         for role, tensors in (("input", result.inputs), ("output", result.outputs))

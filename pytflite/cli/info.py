@@ -7,10 +7,10 @@ from typing import Annotated
 from typer import Option
 
 from pytflite.cli import options
-from pytflite.cli.strict_json import print_json
-from pytflite.cli.terminal import Name, print_table, say, shape_text
+from pytflite.commands.info import ModelInfo, SubgraphInfo, TensorInfo, info
 from pytflite.format.records import ModelCard, TensorCard
-from pytflite.jobs.info import ModelInfo, SubgraphInfo, TensorInfo, info
+from pytflite.render.strict_json import print_json
+from pytflite.render.terminal import Name, print_table, say, shape_text
 
 _TENSOR_HEADERS = (">tensor", "name", "type", "shape", "scale, zero point")
 

@@ -8,11 +8,11 @@ from typer import Option
 
 from pytflite.cli import options
 from pytflite.cli.memory_chart import chart, moment_text
-from pytflite.cli.strict_json import print_json
-from pytflite.cli.terminal import Name, print_table, say
+from pytflite.commands.memory import MemoryPlan, PlacedBuffer, memory
 from pytflite.errors import BadValueError
 from pytflite.files import write_whole
-from pytflite.jobs.memory import MemoryPlan, PlacedBuffer, memory
+from pytflite.render.strict_json import print_json
+from pytflite.render.terminal import Name, print_table, say
 
 
 def command(

@@ -3,8 +3,8 @@
 import math
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from pytflite.cli.terminal import printable
-from pytflite.jobs.memory import MemoryPlan, Moment, PlacedBuffer
+from pytflite.commands.memory import MemoryPlan, Moment, PlacedBuffer
+from pytflite.render.terminal import printable
 
 WIDTH, HEIGHT = 1000, 600
 LEFT, RIGHT, TOP, BOTTOM = 95, 975, 95, 545

@@ -9,12 +9,12 @@ from typer import Option
 
 from pytflite.arrays import Array
 from pytflite.cli import options
-from pytflite.cli.strict_json import print_json
-from pytflite.cli.terminal import print_table, say, shape_text
+from pytflite.commands.run import Output, RunResult, run
 from pytflite.errors import BadValueError
 from pytflite.files import write_npy, write_npz, write_whole
-from pytflite.jobs.run import Output, RunResult, run
-from pytflite.samples.inputs import files_of
+from pytflite.inputs.request import files_of
+from pytflite.render.strict_json import print_json
+from pytflite.render.terminal import print_table, say, shape_text
 
 _MOST_VALUES = 64
 
@@ -42,7 +42,7 @@ def command(
             metavar="N", help="Run on a window of the sound every N samples, and not just once."
         ),
     ] = None,
-    numerics: options.Numerics = "litert",
+    numerics: options.Numerics = None,
     backend: options.Backend = "auto",
     threads: options.Threads = 1,
     signature: options.Signature = None,

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import ClassVar
 
-from pytflite.cli.terminal import complain, print_table, say
 from pytflite.errors import BadValueError, Error
+from pytflite.render.terminal import complain, print_table, say
 
 
 class Shell(cmd.Cmd):

@@ -20,16 +20,16 @@ from pytflite.cli.tensor_tables import (
     print_statistics,
     print_values,
 )
-from pytflite.cli.terminal import Name, duration_text, print_table, say, shape_text
-from pytflite.debug.breakpoints import Breakpoint, parse_breakpoint
-from pytflite.debug.explain import explain
-from pytflite.debug.notation import parse_nodes, parse_subscript, place_text
-from pytflite.debug.session import Session
-from pytflite.debug.statistics import real_units
-from pytflite.debug.trace import describe
+from pytflite.commands.debug.breakpoints import Breakpoint, parse_breakpoint
+from pytflite.commands.debug.explain import explain
+from pytflite.commands.debug.notation import parse_nodes, parse_subscript, place_text
+from pytflite.commands.debug.session import Session
+from pytflite.commands.debug.statistics import real_units
+from pytflite.commands.debug.trace import describe
 from pytflite.errors import BadValueError
 from pytflite.files import FilePath, write_npy, write_npz, write_whole
 from pytflite.format.records import ABSENT
+from pytflite.render.terminal import Name, duration_text, print_table, say, shape_text
 from pytflite.runtime.node import Node
 from pytflite.runtime.tensor import Tensor
 

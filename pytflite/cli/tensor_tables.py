@@ -6,11 +6,11 @@ from itertools import pairwise
 import numpy as np
 
 from pytflite.arrays import Array
-from pytflite.cli.terminal import Name, print_table, say, shape_text
-from pytflite.debug.explain import Explanation
-from pytflite.debug.records import TracedTensor
-from pytflite.debug.statistics import FIGURES, figures
+from pytflite.commands.debug.explain import Explanation
+from pytflite.commands.debug.records import TracedTensor
+from pytflite.commands.debug.statistics import FIGURES, figures
 from pytflite.format.enums import Activation, Padding
+from pytflite.render.terminal import Name, print_table, say, shape_text
 
 _MOST_VALUES = 1000
 _BINS = 12

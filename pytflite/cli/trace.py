@@ -8,15 +8,15 @@ from typing import Annotated
 from typer import Argument, Option
 
 from pytflite.cli import options
-from pytflite.cli.strict_json import print_json
 from pytflite.cli.tensor_tables import Labelled, print_statistics
-from pytflite.cli.terminal import say
-from pytflite.debug.manifest import load_trace, manifest_of
-from pytflite.debug.notation import parse_nodes, place_text
-from pytflite.debug.records import NonFinite, Trace, TracedTensor, node_label
-from pytflite.debug.selection import select
-from pytflite.debug.trace import trace
+from pytflite.commands.debug.manifest import load_trace, manifest_of
+from pytflite.commands.debug.notation import parse_nodes, place_text
+from pytflite.commands.debug.records import NonFinite, Trace, TracedTensor, node_label
+from pytflite.commands.debug.selection import select
+from pytflite.commands.debug.trace import trace
 from pytflite.errors import BadValueError
+from pytflite.render.strict_json import print_json
+from pytflite.render.terminal import say
 
 
 def command(
@@ -46,7 +46,7 @@ def command(
     std: options.Std = None,
     raw: options.Raw = False,
     sample_rate: options.SampleRate = None,
-    numerics: options.Numerics = "litert",
+    numerics: options.Numerics = None,
     backend: options.Backend = "auto",
     threads: options.Threads = 1,
     signature: options.Signature = None,

@@ -3,30 +3,29 @@
 import operator
 import os
 from collections.abc import Callable, Iterator, Sequence
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy import ndarray
 from numpy.typing import ArrayLike
 
-import pytflite.kernels  # noqa: F401  (registers the built-in operators)
 from pytflite.arrays import Array, Shape
 from pytflite.errors import BadStateError, BadTypeError, BadValueError, UnsupportedError
+from pytflite.format.entry_points import find_signature
 from pytflite.format.identify import IDENTIFIER
 from pytflite.format.reader import load_model
 from pytflite.format.records import Model
-from pytflite.interpreter import values
-from pytflite.interpreter.backends import make_backend
-from pytflite.interpreter.custom import CustomOps, runtime_kernels
+from pytflite.interpreter.custom import CustomOps
 from pytflite.interpreter.delegates import Delegate, DelegateError, OpResolverType
 from pytflite.interpreter.details import Details, operator_details, tensor_details
-from pytflite.interpreter.signature import SignatureRunner, find_signature
+from pytflite.interpreter.options import run_options
+from pytflite.interpreter.signature import SignatureRunner
 from pytflite.interpreter.steps import Step, steps
-from pytflite.limits import Limits, current_limits
-from pytflite.notebook import subgraph_html
-from pytflite.numerics.profile import profile_named
-from pytflite.runtime.graph import Graph, Settings
+from pytflite.limits import Limits
+from pytflite.render.notebook import subgraph_html
+from pytflite.runtime import values
+from pytflite.runtime.entry import Entry
+from pytflite.runtime.graph import Graph
 from pytflite.runtime.guard import BUSY
 from pytflite.runtime.subgraph import Subgraph
 from pytflite.runtime.tensor import Tensor
@@ -61,7 +60,7 @@ class Interpreter:
         experimental_disable_delegate_node_fusion: bool = False,
         experimental_force_delegate_node_profiling: bool = False,
         *,
-        numerics: str = "litert",
+        numerics: str | None = None,
         backend: str = "auto",
         custom_ops: CustomOps | None = None,
         arena_size: int | None = None,
@@ -73,19 +72,19 @@ class Interpreter:
         # By name, so that a member of LiteRT's own enumeration will do.
         if getattr(experimental_op_resolver_type, "name", None) not in OpResolverType.__members__:
             raise BadValueError(f"{experimental_op_resolver_type!r} is not an OpResolverType")
-        if not isinstance(limits, Limits | None):
-            raise BadTypeError(f"limits takes a pytflite.Limits, not {type(limits).__name__}")
-        settings = Settings(
-            profile=profile_named(numerics),
-            backend=make_backend(backend, _positive("num_threads", num_threads) or 1),
-            custom_ops=runtime_kernels(custom_ops),
+        options = run_options(
+            numerics,
+            backend,
+            num_threads,
+            custom_ops=custom_ops,
             preserve_all=experimental_preserve_all_tensors,
-            arena_size=_positive("arena_size", arena_size),
-            scratch_limit=_positive("scratch_limit", scratch_limit),
-            limits=limits or current_limits(),
+            arena_size=arena_size,
+            scratch_limit=scratch_limit,
+            limits=limits,
         )
-        self._graph = Graph(_load(model_path, model_content), settings)
-        self._main, self._guard = self._graph.subgraphs[0], self._graph.guard
+        self._graph = Graph(_load(model_path, model_content), options)
+        self._entry = Entry(self._graph)
+        self._main, self._guard = self._entry.subgraph, self._graph.guard
         self._lock = self._guard.lock
         self._compress_zero_points = experimental_compress_quantization_zero_points
         # By index, so that the calls made for every inference skip the general checks.
@@ -98,12 +97,12 @@ class Interpreter:
         A name is an input tensor's or the signature's. An input of another shape is resized.
         """
         with self._guard:
-            values.feed(self._graph, self._main, self._bind(inputs, named_inputs))
+            self._entry.feed_tensors(self._bind(inputs, named_inputs))
             self.invoke()
             return [tensor.data.copy() for tensor in self._main.outputs]
 
     def allocate_tensors(self) -> None:
-        self._graph.allocate(self._main)
+        self._entry.allocate()
 
     def invoke(self) -> None:
         self._main.invoke()
@@ -272,12 +271,6 @@ def _load(path: object, content: object) -> Model:
     if content is not None and not path:
         return load_model(content)
     raise BadValueError("give either model_path or model_content")
-
-
-def _positive(name: str, value: int | None) -> int | None:
-    if value is not None and not (isinstance(value, Integral) and value >= 1):
-        raise BadValueError(f"{name} must be a whole number of at least 1, not {value!r}")
-    return None if value is None else int(value)
 
 
 def _index(noun: str, index: int, count: int) -> int:

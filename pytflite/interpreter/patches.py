@@ -6,6 +6,7 @@ written. Instead each node that reads a changed one is replayed, and its outputs
 
 from pytflite.arrays import Array
 from pytflite.errors import BadStateError
+from pytflite.runtime.graph import Graph
 from pytflite.runtime.node import Node
 from pytflite.runtime.replay import can_replay, replay
 from pytflite.runtime.subgraph import Subgraph
@@ -29,14 +30,14 @@ class Patches:
                 _require_replayable(node, constant)
         self._values[constant] = values
 
-    def apply(self, node: Node) -> None:
+    def apply(self, node: Node, graph: Graph) -> None:
         """Make the outputs of a node that has just run follow from the changes."""
         for output in node.outputs:  # a change in one pass of a loop does not reach the next
             self._values.pop(output, None)
         if not (changed := [tensor for tensor in node.inputs if tensor in self._values]):
             return
         _require_replayable(node, changed[0])  # a dynamic node shows its state only once it has run
-        twin = replay(node, [self.read(tensor) for tensor in node.inputs], node.graph)
+        twin = replay(node, [self.read(tensor) for tensor in node.inputs], graph)
         for output, result in zip(node.outputs, twin.outputs, strict=True):
             if result.shape != output.shape and not output.is_dynamic:
                 raise BadStateError(
@@ -44,7 +45,7 @@ class Patches:
                     "was fixed when the model was prepared"
                 )
             if output.is_constant:
-                self.put(node.graph.subgraphs[node.subgraph_index], output, result.data)
+                self.put(graph.subgraphs[node.subgraph_index], output, result.data)
             else:
                 output.resize(result.shape)
                 output.data[...] = result.data

@@ -1,40 +1,36 @@
 """Calling a model through one of its named entry points."""
 
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from numpy.typing import ArrayLike
 
 from pytflite.arrays import Array
 from pytflite.errors import BadValueError
-from pytflite.format.records import Model, Signature
-from pytflite.interpreter.details import Details
-from pytflite.interpreter.values import copy, feed
+from pytflite.format.entry_points import find_signature
+from pytflite.interpreter.details import Details, tensor_details
+from pytflite.runtime.entry import Entry
+from pytflite.runtime.graph import Graph
 from pytflite.runtime.tensor import Tensor
-
-if TYPE_CHECKING:
-    from pytflite.interpreter.core import Interpreter
+from pytflite.runtime.values import copy
 
 
-def find_signature(model: Model, key: str | None) -> Signature:
-    """The signature with this key, or the only one if `key` is None."""
-    signatures = {signature.key: signature for signature in model.signatures}
-    if key is None and len(signatures) == 1:
-        return model.signatures[0]
-    if key is None or key not in signatures:
-        wanted = "a signature key is needed" if key is None else f"there is no signature {key!r}"
-        raise BadValueError(f"{wanted}: the model's signatures are {list(signatures)}")
-    return signatures[key]
+class _Interpreter(Protocol):
+    _graph: Graph
+
+    @property
+    def experimental_compress_quantization_zero_points(self) -> bool: ...
 
 
 class SignatureRunner:
     def __init__(
-        self, interpreter: "Interpreter | None" = None, signature_key: str | None = None
+        self, interpreter: _Interpreter | None = None, signature_key: str | None = None
     ) -> None:
         if interpreter is None or signature_key is None:
             raise BadValueError("a SignatureRunner needs an interpreter and a signature key")
-        self._interpreter = interpreter
         signature = find_signature(interpreter._graph.model, signature_key)
-        self._subgraph = interpreter._graph.subgraphs[signature.subgraph]
+        self._entry = Entry(interpreter._graph, signature_key)
+        self._subgraph = self._entry.subgraph
+        self._compress_zero_points = interpreter.experimental_compress_quantization_zero_points
         self._inputs, self._outputs = (
             {name: self._subgraph.tensors[index] for name, index in sorted(side.items())}
             for side in (signature.inputs, signature.outputs)
@@ -48,7 +44,7 @@ class SignatureRunner:
             )
         values = {self._inputs[name]: value for name, value in kwargs.items()}
         with self._subgraph.guard:
-            feed(self._interpreter._graph, self._subgraph, values)
+            self._entry.feed_tensors(values)
             self._subgraph.invoke()
             return {name: copy(tensor.data) for name, tensor in self._outputs.items()}
 
@@ -59,5 +55,7 @@ class SignatureRunner:
         return self._details(self._outputs)
 
     def _details(self, tensors: dict[str, Tensor]) -> dict[str, Details]:
-        describe, subgraph = self._interpreter._get_tensor_details, self._subgraph.index
-        return {name: describe(tensor.index, subgraph) for name, tensor in tensors.items()}
+        return {
+            name: tensor_details(self._subgraph, tensor, self._compress_zero_points)
+            for name, tensor in tensors.items()
+        }

@@ -27,7 +27,7 @@ class Step:
         self.inputs = tuple(StepTensor(tensor, patches, entry) for tensor in node.inputs)
         self.outputs = tuple(_Output(tensor, patches, entry) for tensor in node.outputs)
         self._node = node
-        self._graph = graph  # nodes hold it only weakly, and a step may outlive its interpreter
+        self._graph = graph
 
     def __repr__(self) -> str:
         return f"<Step: {self._node}>"
@@ -89,7 +89,7 @@ def steps(graph: Graph, entry: Subgraph, patches: Patches | None = None) -> Iter
     """Step through a subgraph that is ready, and through those that it calls."""
     patches, arena, this_invoke = patches or Patches(), entry.arena, entry.invoke_count + 1
     for node, seconds in entry.steps():
-        patches.apply(node)
+        patches.apply(node, graph)
         step = Step(node, seconds, graph, entry, patches)
         yield step
         if not entry.is_ready or entry.arena is not arena or entry.invoke_count != this_invoke:

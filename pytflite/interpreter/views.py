@@ -10,10 +10,10 @@ from pytflite.arrays import Array, Shape
 from pytflite.errors import BadValueError, OperatorError, UnsupportedError
 from pytflite.format.enums import TensorType as T
 from pytflite.format.records import ABSENT
-from pytflite.interpreter.values import to_strings
 from pytflite.runtime import node as runtime
 from pytflite.runtime.buffer import Buffer
 from pytflite.runtime.tensor import Storage, Tensor
+from pytflite.runtime.values import to_strings
 
 _VIEWABLE = (
     *(T.BOOL, T.STRING, T.FLOAT16, T.FLOAT32, T.FLOAT64),

@@ -79,7 +79,7 @@ class JitBackend(Backend):
         if not calls:
             return [piece.run for piece in pieces if isinstance(piece, Node)]
         routines = {launch.key: launch.routine for call in calls for launch in call}
-        workspace = Workspace(calls, nodes[0].graph.budget)
+        workspace = Workspace(calls, nodes[0].context.budget)
         shared = Library.of(routines, self.target), workspace, self.workers
         return [(p if isinstance(p, Node) else NativeCall(p, *shared)).run for p in pieces]
 

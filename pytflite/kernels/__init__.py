@@ -1,10 +1,19 @@
-"""One module for each family of operators. Importing this package lists them in the registry."""
+"""One folder for each family of operators. Importing this package lists them in the registry."""
 
 import pkgutil
 
 from pytflite.runtime.registry import REGISTRY
 
+# The registry imports these in order, and only until it finds the operator that it needs.
 _COMMONEST = ("conv", "fully_connected", "binary", "reshape", "pool", "softmax", "quantize")
-_ALL = sorted(pkgutil.iter_modules(__path__), key=lambda m: (m.name not in _COMMONEST, m.ispkg))
+_FAMILIES = (
+    *("movement", "elementwise", "reduction", "linear", "indexing"),
+    *("stateful", "recurrent", "detection", "signal", "stablehlo"),
+)
+_MODULES = [
+    module.name
+    for family in _FAMILIES
+    for module in pkgutil.iter_modules([f"{__path__[0]}/{family}"], f"{__name__}.{family}.")
+]
 
-REGISTRY.modules += [f"{__name__}.{module.name}" for module in _ALL]
+REGISTRY.modules += sorted(_MODULES, key=lambda name: name.rpartition(".")[2] not in _COMMONEST)

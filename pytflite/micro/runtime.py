@@ -9,7 +9,6 @@ from typing import Any, Self, TypeVar
 
 from numpy.typing import ArrayLike
 
-from pytflite import interpreter
 from pytflite.arrays import Array
 from pytflite.errors import (
     BadIndexError,
@@ -19,11 +18,14 @@ from pytflite.errors import (
     LimitError,
     UnsupportedError,
 )
-from pytflite.format.reader import read_file
-from pytflite.interpreter import values
+from pytflite.format.reader import load_model, read_file
 from pytflite.interpreter.custom import CustomOps
 from pytflite.interpreter.details import Details, tensor_details
+from pytflite.interpreter.options import run_options
 from pytflite.micro.plan import plan_head
+from pytflite.runtime import values
+from pytflite.runtime.entry import Entry
+from pytflite.runtime.graph import Graph
 from pytflite.runtime.tensor import Tensor
 
 __all__ = ["Interpreter", "InterpreterConfig"]
@@ -64,15 +66,12 @@ class Interpreter:
         if config not in InterpreterConfig.__members__:
             raise BadValueError(f"{intrepreter_config!r} is not an InterpreterConfig")
         self._preserves = config == InterpreterConfig.kPreserveAllTensors.name
-        self._graph = interpreter.Interpreter(
-            model_content=model_data,
-            experimental_preserve_all_tensors=self._preserves,
-            numerics="micro",
-            backend=backend,
-            custom_ops=custom_ops,
-        )._graph
-        self._main = self._graph.subgraphs[0]
-        self._graph.allocate(self._main)
+        if not isinstance(model_data, bytes):
+            raise BadTypeError(f"model_data takes bytes, not {type(model_data).__name__}")
+        options = run_options("micro", backend, custom_ops=custom_ops, preserve_all=self._preserves)
+        entry = Entry(Graph(load_model(model_data), options))
+        entry.allocate()
+        self._graph, self._main = entry.graph, entry.subgraph
         if arena_size is not None:
             self._require_room(_natural("arena_size", arena_size))
 

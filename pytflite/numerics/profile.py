@@ -112,7 +112,9 @@ MICRO = Profile(
 PROFILES = {profile.name: profile for profile in (LITERT, MICRO)}
 
 
-def profile_named(name: str) -> Profile:
+def profile_named(name: str | None = None) -> Profile:
+    if name is None:
+        return LITERT
     if name not in PROFILES:
         raise BadValueError(f"numerics must be one of {', '.join(PROFILES)}, not {name!r}")
     return PROFILES[name]

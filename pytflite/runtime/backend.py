@@ -13,6 +13,9 @@ class Backend:
 
     name = "numpy"
 
+    def __init__(self, threads: int = 1) -> None:
+        """NumPy chooses its own threads."""
+
     def tasks(self, nodes: Sequence[Node], kept: Collection[Tensor]) -> list[Task]:
         """Calls that run `nodes` in order. Only the `kept` tensors need be right afterwards."""
         return self.task_per_node(nodes)

@@ -1,106 +1,81 @@
 """A whole model at run time: its subgraphs, and what they share."""
 
 import weakref
-from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from collections.abc import Callable, Mapping
+from functools import partial
 
 from pytflite.errors import LimitError, ModelError
 from pytflite.format.records import Model, OperatorRecord
-from pytflite.limits import Limits, current_limits
-from pytflite.numerics.profile import LITERT, Profile
-from pytflite.runtime.backend import Backend
-from pytflite.runtime.budget import Budget
-from pytflite.runtime.calls import require_bounded_calls
-from pytflite.runtime.guard import Guard
-from pytflite.runtime.kernel import Kernel
-from pytflite.runtime.node import Node
+from pytflite.runtime.call_depth import require_bounded_calls
+from pytflite.runtime.context import Context
+from pytflite.runtime.node import Kernel
+from pytflite.runtime.options import RunOptions
 from pytflite.runtime.registry import find_kernel
-from pytflite.runtime.shared import Shared
-from pytflite.runtime.subgraph import Subgraph
+from pytflite.runtime.subgraph import CallingKernel, Subgraph
 from pytflite.runtime.support import require_supported
-
-S = TypeVar("S", bound=Shared)
-
-_MOST_PLANS = 1000
-
-
-@dataclass(frozen=True)
-class Settings:
-    profile: Profile = LITERT
-    backend: Backend = field(default_factory=Backend)
-    custom_ops: Mapping[str, type[Kernel]] = field(default_factory=dict)
-    preserve_all: bool = False
-    arena_size: int | None = None
-    scratch_limit: int | None = None
-    limits: Limits = field(default_factory=current_limits)
 
 
 class Graph:
-    def __init__(self, model: Model, settings: Settings) -> None:
+    """A model's subgraphs, with the context and the back end that they share.
+
+    Making one checks the wiring and loads the constants, and so works for a model that cannot be
+    run. `allocate` refuses such a model, and makes a subgraph ready to be invoked.
+    """
+
+    def __init__(self, model: Model, options: RunOptions) -> None:
         self.model = model
-        self.settings = settings
-        self.budget = Budget(settings.limits)
-        self.guard = Guard()
-        self.call_counts: dict[Node, int] = {}  # in this invoke
-        self._plan_counts: Counter[tuple[Node, int]] = Counter()  # since the last allocation
-        self._shared: dict[type[Shared], Any] = {}
-        # Children point back weakly, so that dropping the graph frees its arenas at once.
-        parent: Graph = weakref.proxy(self)
-        self.subgraphs = [Subgraph(parent, i, record) for i, record in enumerate(model.subgraphs)]
+        self.options = options
+        self.context = Context(model, options.profile, options.limits, options.scratch_limit)
+        self.guard = self.context.guard
+        self.backend = options.backend(options.threads)
+        # Kernels find their callees through a weak reference, so that dropping the graph frees
+        # its arenas at once.
+        find_subgraph = partial(Graph.subgraph, weakref.proxy(self))
+        self.kernel_for = partial(_new_kernel, options.custom_ops, find_subgraph)
+        self.subgraphs = [
+            Subgraph(self.context, index, self.backend, self.kernel_for)
+            for index in range(len(model.subgraphs))
+        ]
+        for subgraph in self.subgraphs if options.preserve_all else ():
+            subgraph.kept.update(subgraph.tensors)
         self._keep_signature_tensors()
 
     def subgraph(self, index: int) -> Subgraph:
         """The subgraph that the model refers to by this index."""
-        if not 0 <= index < len(self.subgraphs):
-            raise ModelError(f"there is no subgraph {index}: the model has {len(self.subgraphs)}")
+        self.context.subgraph(index)  # which refuses an index that is out of range
         return self.subgraphs[index]
 
-    def shared(self, kind: type[S]) -> S:
-        if kind not in self._shared:
-            self._shared[kind] = kind(self.model, self.budget)
-        state: S = self._shared[kind]
-        return state
-
-    def kernel_for(self, operator: OperatorRecord) -> Kernel:
-        kernel = self.settings.custom_ops.get(operator.op) or find_kernel(operator)
-        assert kernel is not None, "allocate refuses a model with an operator that has no kernel"
-        return kernel()
-
     def allocate(self, subgraph: Subgraph) -> None:
-        """Make a subgraph ready as an entry point."""
+        """Make a subgraph ready as an entry point, along with those that it calls."""
         with self.guard:
-            if not subgraph.is_ready:
-                self.require_runnable()
-                self._plan_counts.clear()
-                subgraph.allocate(self.settings.arena_size)
-
-    def count_plan(self, caller: Node, callee: Subgraph) -> None:
-        """Callers that share a callee plan it again for each shape, and nesting multiplies that."""
-        self._plan_counts[caller, callee.index] += 1
-        if self._plan_counts[caller, callee.index] > _MOST_PLANS:
-            raise LimitError(
-                f"it has planned subgraph {callee.index} {_MOST_PLANS:,} times, which is the limit"
-            )
+            if subgraph.is_ready:
+                return
+            self.require_runnable()
+            self.context.plan_counts.clear()
+            subgraph.prepare()
+            needed = sum(s.arena.size for s in self.subgraphs if s.is_ready or s is subgraph)
+            if (limit := self.options.arena_size) is not None and needed > limit:
+                raise LimitError(f"the arena needs {needed} bytes, and arena_size is {limit}")
+            subgraph.commit()
 
     def require_runnable(self) -> None:
-        require_supported(self.model, self.settings.custom_ops)
+        require_supported(self.model, self.options.custom_ops)
         callees = {subgraph.index: subgraph.callees for subgraph in self.subgraphs}
-        require_bounded_calls(callees, self.settings.limits)
+        require_bounded_calls(callees, self.options.limits)
 
     def reset(self) -> None:
+        """Do what the profile's runtime does when it is reset."""
         with self.guard:
-            for state in self._shared.values():
-                state.reset(self.settings.profile)
+            for state in self.context.states.values():
+                state.reset(self.options.profile)
             for subgraph in self.subgraphs:
                 subgraph.reset()
 
     def restart(self) -> None:
         """Make the next invoke as the first was. After a mere reset, resources may not be."""
         self.reset()
-        self.call_counts.clear()
-        for state in self._shared.values():
+        self.context.call_counts.clear()
+        for state in self.context.states.values():
             state.restart()
         for subgraph in self.subgraphs:
             for node in subgraph.nodes:
@@ -118,3 +93,16 @@ class Graph:
                         f"but there are {count} tensors"
                     )
                 subgraph.kept.add(subgraph.tensors[index])
+
+
+def _new_kernel(
+    custom_ops: Mapping[str, type[Kernel]],
+    find_subgraph: Callable[[int], Subgraph],
+    operator: OperatorRecord,
+) -> Kernel:
+    kind = custom_ops.get(operator.op) or find_kernel(operator)
+    assert kind is not None, "allocate refuses a model with an operator that has no kernel"
+    kernel = kind()
+    if isinstance(kernel, CallingKernel):
+        kernel.subgraph = find_subgraph
+    return kernel

@@ -1,28 +1,52 @@
-"""One operator in a subgraph: what its kernel sees, and when it is prepared."""
+"""One operator in a subgraph, and the kernel that prepares and runs it."""
 
 from collections.abc import Iterable, Iterator
 from enum import Enum
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from pytflite.arrays import Array, Shape
-from pytflite.errors import Error, LimitError, OperatorError, UnsupportedError
+from pytflite.errors import Error, LimitError
 from pytflite.format.options import Options, decode_custom_options, zeroed_options
 from pytflite.format.records import ABSENT, OperatorRecord
 from pytflite.limits import refusal
 from pytflite.numerics.profile import Profile
 from pytflite.runtime.buffer import Buffer, BufferKind
-from pytflite.runtime.kernel import MANY, CallingKernel, Kernel
+from pytflite.runtime.context import Context
+from pytflite.runtime.declarations import Declarations, require_as_declared
 from pytflite.runtime.tensor import Storage, Tensor
 
-if TYPE_CHECKING:
-    from pytflite.runtime.graph import Graph
-    from pytflite.runtime.subgraph import Subgraph
+T = TypeVar("T")
 
 _TENSORS_IN_A_MESSAGE = 6
+
+
+class Kernel(Declarations):
+    """One operator, as in TfLiteRegistration. Each node gets an instance of its own.
+
+    Prepare decides, and keeps what it derives on `self`. Eval only computes. Either raises an
+    error that states the fault, and the node adds where it happened.
+    """
+
+    def prepare(self, node: "Node") -> None:
+        """Validate, resize the outputs, derive parameters and ask for buffers.
+
+        Only constant inputs and `shape_inputs` have data here. It runs again when shapes change.
+        """
+
+    def eval(self, node: "Node") -> None:
+        """Fill the outputs' `data`."""
+        raise NotImplementedError
+
+
+class EarlyStop(Exception):
+    """Raised by an Eval that has finished, to skip the rest of this invoke of its subgraph."""
+
+    def __init__(self, node_index: int) -> None:
+        self.node_index = node_index
 
 
 class Phase(Enum):
@@ -32,21 +56,29 @@ class Phase(Enum):
 
 
 class Node:
+    """One use of an operator: its tensors, its options, its kernel and that kernel's buffers.
+
+    `schedule` comes first, and again after any input is resized. `run` may then be called any
+    number of times, once the arena is in place. `tensors` are all those of its subgraph.
+    """
+
     def __init__(
         self,
-        graph: "Graph",
+        context: Context,
         subgraph_index: int,
         index: int,
         record: OperatorRecord,
         kernel: Kernel,
         tensors: dict[int, Tensor],
     ) -> None:
-        self.graph = graph
+        self.context = context
         self.subgraph_index = subgraph_index
         self.index = index
+        self.place = subgraph_index, index
         self.record = record
         self.op = record.op
         self.kernel = kernel
+        self.tensors = tensors
         self.inputs = [tensors[i] for i in record.inputs]
         self.outputs = [tensors[i] for i in record.outputs]
         self.intermediates = [tensors[i] for i in record.intermediates]
@@ -71,7 +103,7 @@ class Node:
 
     @property
     def profile(self) -> Profile:
-        return self.graph.settings.profile
+        return self.context.profile
 
     def optional(self, position: int) -> Tensor | None:
         """An input that the model may leave out."""
@@ -93,14 +125,14 @@ class Node:
 
     def count_call(self) -> None:
         """Refuse to run a subgraph too often. Counts span the invoke, as nested loops multiply."""
-        counts, limits = self.graph.call_counts, self.graph.settings.limits
-        counts[self] = count = counts.get(self, 0) + 1
+        counts, limits = self.context.call_counts, self.context.limits
+        counts[self.place] = count = counts.get(self.place, 0) + 1
         if count > limits.iterations:
             raise refusal(limits, "iterations", f"it has run its body {count - 1:,} times")
 
     def _add_filled(self, kind: BufferKind, values: Array) -> Buffer:
-        self.graph.budget.require(values.nbytes, f"its {kind.value} memory")
-        initial = self.graph.budget.count(values.copy("K"), values.nbytes)
+        self.context.budget.require(values.nbytes, f"its {kind.value} memory")
+        initial = self.context.budget.count(values.copy("K"), values.nbytes)
         return self._add(Buffer(kind, initial.shape, initial.dtype, initial))
 
     def _add(self, buffer: Buffer) -> Buffer:
@@ -114,7 +146,7 @@ class Node:
         """Decide whether the node is folded, static or dynamic, and prepare it if that can be."""
         kernel = self.kernel
         try:
-            self._check_declarations()
+            require_as_declared(kernel, self.inputs, self.outputs)
             self.buffers, self._prepared_for = [], None
             for output in self._own_outputs():
                 output.release()
@@ -145,13 +177,12 @@ class Node:
             self._locate(error)
             raise
 
-    def calls(self) -> Iterator["Subgraph"]:
-        """Run a control-flow node, leaving it to the caller to run each subgraph that it yields."""
-        assert isinstance(self.kernel, CallingKernel)
+    def stepped(self, evaluation: Iterator[T]) -> Iterator[T]:
+        """Like `run`, for an Eval that is a generator and has not yet begun."""
         try:
             if self.phase is Phase.DYNAMIC:
                 self._prepare_if_stale()
-            yield from self.kernel.calls(self)
+            yield from evaluation
         except Exception as error:
             self._locate(error)
             raise
@@ -196,26 +227,13 @@ class Node:
 
     def _allocate_buffers(self) -> None:
         for buffer in self.buffers:
-            buffer.allocate(self.graph.budget)
+            buffer.allocate(self.context.budget)
 
     def _buffers_of(self, kind: BufferKind) -> list[Buffer]:
         return [buffer for buffer in self.buffers if buffer.kind is kind]
 
     def _own_outputs(self) -> list[Tensor]:
         return [output for output in self.outputs if output.storage is not Storage.STATE]
-
-    def _check_declarations(self) -> None:
-        kernel = self.kernel
-        fewest = _check_count("inputs", len(self.inputs), kernel.inputs)
-        _check_count("outputs", len(self.outputs), kernel.outputs)
-        is_variadic = isinstance(kernel.inputs, tuple) and kernel.inputs[1] == MANY
-        for position in range(len(self.inputs) if is_variadic else fewest):
-            if position not in kernel.optional_inputs and not self.optional(position):
-                raise OperatorError(f"input {position} is required, and the model leaves it out")
-        typed = self.optional(kernel.typed_input)
-        if typed and kernel.types and typed.type not in kernel.types:
-            supported = ", ".join(map(str, kernel.types))
-            raise UnsupportedError(f"the type {typed.type} is not supported, only {supported}")
 
     def _locate(self, error: Exception) -> None:
         """Kernels state the fault, and this says where. Foreign errors keep their own message."""
@@ -229,14 +247,6 @@ class Node:
 
     def _ends(self) -> list[tuple[str, list[Tensor]]]:
         return [("reads ", [t for t in self.inputs if t.index != ABSENT]), ("writes", self.outputs)]
-
-
-def _check_count(noun: str, count: int, declared: int | tuple[int, int]) -> int:
-    fewest, most = (declared, declared) if isinstance(declared, int) else declared
-    if not fewest <= count <= most:
-        upper = "" if most == fewest else " or more" if most == MANY else f" to {most}"
-        raise OperatorError(f"the number of {noun} must be {fewest}{upper}, not {count}")
-    return fewest
 
 
 def _list(tensors: list[Tensor]) -> str:

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from pytflite.format.enums import BUILTIN_CODES
 from pytflite.format.records import OperatorRecord
-from pytflite.runtime.kernel import Kernel
+from pytflite.runtime.node import Kernel
 
 K = TypeVar("K", bound=type[Kernel])
 

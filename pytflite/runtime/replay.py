@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 
 from pytflite.arrays import Array
-from pytflite.format.records import ABSENT
 from pytflite.runtime.buffer import BufferKind
 from pytflite.runtime.graph import Graph
 from pytflite.runtime.node import Node, Phase
-from pytflite.runtime.tensor import Storage, Tensor, absent_tensor
+from pytflite.runtime.tensor import Storage, Tensor
 
 
 def can_replay(node: Node) -> bool:
@@ -20,16 +19,18 @@ def can_replay(node: Node) -> bool:
 
 
 def replay(node: Node, inputs: Sequence[Array], graph: Graph) -> Node:
-    """A twin of `node` that has been prepared and run on `inputs`, with the settings of `graph`."""
+    """A twin of `node` that has been prepared and run on `inputs`, with the options of `graph`."""
     tensors = {
-        t.index: Tensor(t.index, t.record, graph.budget) for t in node.outputs + node.intermediates
+        t.index: Tensor(t.index, t.record, graph.context.budget)
+        for t in node.outputs + node.intermediates
     }
     for original, values in zip(node.inputs, inputs, strict=True):
         tensor = tensors[original.index] = Tensor(original.index, original.record)
         tensor.storage, tensor.shape, tensor.data = Storage.FOLDED, values.shape, values
-    tensors[ABSENT] = absent_tensor()
     kernel = graph.kernel_for(node.record)
-    twin = Node(graph, node.subgraph_index, node.index, node.record, kernel, tensors)
+    twin = Node(
+        graph.context, node.subgraph_index, node.index, node.record, kernel, node.tensors | tensors
+    )
     twin.schedule()
     assert twin.phase is Phase.FOLDED, "a node that can be replayed folds on constant inputs"
     return twin

@@ -1,44 +1,74 @@
 """A list of nodes over one arena: prepare, plan, invoke."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain
-from typing import TYPE_CHECKING
 
 from pytflite.arrays import Shape
-from pytflite.errors import BadStateError, LimitError, ModelError
-from pytflite.format.records import ABSENT, SubgraphRecord
+from pytflite.errors import BadStateError, ModelError
+from pytflite.format.records import ABSENT, OperatorRecord
 from pytflite.runtime.arena import Arena
-from pytflite.runtime.backend import Task
+from pytflite.runtime.backend import Backend, Task
 from pytflite.runtime.buffer import BufferKind
+from pytflite.runtime.context import Context
 from pytflite.runtime.guard import BUSY
-from pytflite.runtime.kernel import CallingKernel, EarlyStop
 from pytflite.runtime.lifetimes import head_requests, tail_residents
-from pytflite.runtime.node import Node, Phase
+from pytflite.runtime.node import EarlyStop, Kernel, Node, Phase
 from pytflite.runtime.support import tensor_gap
 from pytflite.runtime.tensor import Storage, Tensor, absent_tensor
 from pytflite.runtime.wiring import index_faults, order_faults
 
-if TYPE_CHECKING:
-    from pytflite.runtime.graph import Graph
+
+class CallingKernel(Kernel):
+    """An operator that runs other subgraphs. It yields them, so that a debugger can step inside."""
+
+    has_effects = True
+    subgraph: Callable[[int], "Subgraph"]  # finds one by its index; the graph provides this
+
+    def callees(self, node: Node) -> Sequence[int]:
+        """The index of each subgraph that it may run. This is asked before Prepare."""
+        raise NotImplementedError
+
+    def calls(self, node: Node) -> Iterator["Subgraph"]:
+        """Yield each subgraph once its inputs are set. It has run when the generator resumes."""
+        raise NotImplementedError
+
+    def eval(self, node: Node) -> None:
+        for subgraph in self.calls(node):
+            subgraph.run()
 
 
 class Subgraph:
+    """Nodes in running order, over tensors that live in one arena.
+
+    `allocate` prepares the nodes and plans the arena, after which `is_ready` holds until an input
+    is resized. Only the `kept` tensors can be read after an invoke, as the others share memory.
+    """
+
     arena: Arena
 
-    def __init__(self, graph: "Graph", index: int, record: SubgraphRecord) -> None:
+    def __init__(
+        self,
+        context: Context,
+        index: int,
+        backend: Backend,
+        kernel_for: Callable[[OperatorRecord], Kernel],
+    ) -> None:
+        record = context.subgraph(index)
         for fault in chain(index_faults(record), order_faults(record)):
             raise ModelError(f"subgraph {index}: {fault.message}")
-        self.graph = graph
-        self.guard = graph.guard
+        self.context = context
+        self.guard = context.guard
+        self._backend = backend
+        self._kernel_for = kernel_for
         self.index = index
         self.record = record
-        self.tensors = [Tensor(i, tensor, graph.budget) for i, tensor in enumerate(record.tensors)]
+        self.tensors = [Tensor(i, t, context.budget) for i, t in enumerate(record.tensors)]
         self.inputs = [self.tensors[i] for i in record.inputs]
         self.outputs = [self.tensors[i] for i in record.outputs]
         self.nodes: list[Node] = []
-        self.kept = set(self.tensors if graph.settings.preserve_all else self.inputs + self.outputs)
+        self.kept = {*self.inputs, *self.outputs}
         self.is_ready = False
         self.invoke_count = 0  # begun, stepped or not
         self._tasks: list[Task] | None = None
@@ -93,17 +123,16 @@ class Subgraph:
         head = head_requests(self.tensors, self.nodes, self.kept)
         self.arena = Arena(head, tail_residents(self.tensors, self.nodes))
 
-    def allocate(self, limit: int | None = None) -> None:
-        """Make the subgraph ready to invoke, if it is not. Inputs of unchanged shape survive."""
-        if self.is_ready:
-            return
-        self.prepare()
-        if limit is not None:
-            needed = self.arena.size + sum(s.arena.size for s in self.graph.subgraphs if s.is_ready)
-            if needed > limit:
-                raise LimitError(f"the arena needs {needed} bytes, and arena_size is {limit}")
+    def allocate(self) -> None:
+        """Make the subgraph ready to invoke, if it is not."""
+        if not self.is_ready:
+            self.prepare()
+            self.commit()
+
+    def commit(self) -> None:
+        """Allocate the arena that `prepare` planned. Inputs of unchanged shape survive."""
         surviving = [(t, t.data) for t in self.inputs if t.is_allocated and t.data.shape == t.shape]
-        self.arena.commit(self.graph.budget)
+        self.arena.commit(self.context.budget)
         self.reset()
         for tensor, data in surviving:
             tensor.data[...] = data
@@ -134,7 +163,7 @@ class Subgraph:
         """Whether it ran to the end. A streaming operator may stop it early."""
         self.invoke_count += 1
         if self._tasks is None:
-            self._tasks = self.graph.settings.backend.tasks(self._unfolded(), self.kept)
+            self._tasks = self._backend.tasks(self._unfolded(), self.kept)
             self._single_use = {node.run for node in self.nodes if node.kernel.runs_once}
         try:
             for task in self._tasks:
@@ -165,19 +194,19 @@ class Subgraph:
     def _begin(self) -> None:
         if not self.is_ready:
             raise BadStateError("Invoke called on model that is not ready: call allocate_tensors()")
-        if self.graph.call_counts:
-            self.graph.call_counts.clear()
+        if self.context.call_counts:
+            self.context.call_counts.clear()
 
     def _steps(self) -> Iterator[tuple[Node, float]]:
         self.invoke_count += 1
         if self._task_per_node is None:
             nodes = self._unfolded()
-            tasks = self.graph.settings.backend.task_per_node(nodes)
+            tasks = self._backend.task_per_node(nodes)
             self._task_per_node = dict(zip(nodes, tasks, strict=True))
         for node in self.nodes:
             seconds = 0.0
             if isinstance(node.kernel, CallingKernel):
-                for callee in node.calls():
+                for callee in node.stepped(node.kernel.calls(node)):
                     yield from callee._steps()
             elif task := self._task_per_node.get(node):
                 start = time.perf_counter()
@@ -207,6 +236,6 @@ class Subgraph:
     def _make_nodes(self) -> list[Node]:
         tensors = dict(enumerate(self.tensors)) | {ABSENT: absent_tensor()}
         return [
-            Node(self.graph, self.index, i, operator, self.graph.kernel_for(operator), tensors)
+            Node(self.context, self.index, i, operator, self._kernel_for(operator), tensors)
             for i, operator in enumerate(self.record.operators)
         ]

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from pytflite.errors import UnsupportedError
 from pytflite.format.enums import TensorType
 from pytflite.format.records import Model, OperatorRecord, TensorRecord
-from pytflite.runtime.kernel import Kernel
+from pytflite.runtime.node import Kernel
 from pytflite.runtime.registry import REGISTRY, find_kernel
 
 _UNSUPPORTED_TYPES = {TensorType.FLOAT8_E4M3FN, TensorType.FLOAT8_E5M2}

@@ -2,10 +2,7 @@ import shlex
 
 import pytest
 
-from tests.support.build import Net, out
-from tests.support.flow import like
-from tests.support.manual import blocks
-from tests.validate.planted import (
+from tests.commands.check.planted import (
     BIAS,
     INT8,
     PLANTED,
@@ -17,6 +14,9 @@ from tests.validate.planted import (
     with_node,
     with_tensor,
 )
+from tests.support.build import Net, out
+from tests.support.flow import like
+from tests.support.manual import blocks
 
 
 def test_the_status_is_1_only_for_an_error(cli, save):

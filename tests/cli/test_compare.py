@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 from pytflite.format.reader import load_model
+from tests.commands.compare.examples import FLOAT, INT8, KERAS, edited, scrambled, unary
 from tests.support.build import Net, out, rand
 from tests.support.manual import blocks, page_text
 from tests.support.wheels import has_wheel, needs_wheel
-from tests.validate.comparison.examples import FLOAT, INT8, KERAS, edited, scrambled, unary
 
 PAGE = "docs/validating.md"
 HOSTILE = '</td><script>alert(1)</script>"[bold]\x1b[31m'

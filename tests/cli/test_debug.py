@@ -8,9 +8,10 @@ import pytest
 
 from pytflite import Inputs
 from pytflite.cli.stepper import Stepper
-from pytflite.debug.breakpoints import Breakpoint
-from pytflite.debug.session import Session
-from tests.debug.examples import (
+from pytflite.commands.debug.breakpoints import Breakpoint
+from pytflite.commands.debug.session import Session
+from pytflite.interpreter.options import run_options
+from tests.commands.debug.examples import (
     HOSTILE,
     RAMP,
     X,
@@ -197,7 +198,7 @@ def test_names_stay_text_within_80_columns(debug, save):
 
 @pytest.fixture
 def stepper(digits):
-    return Stepper(Session(digits, Inputs(random=True), backend="numpy"), [])
+    return Stepper(Session(digits, Inputs(random=True), run_options(backend="numpy")), [])
 
 
 def test_ctrl_c_stops_after_the_node_that_is_running(stepper):

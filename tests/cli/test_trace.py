@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.debug.examples import HOSTILE, RAMP, doubling_loop, edited, with_nan_weight
+from tests.commands.debug.examples import HOSTILE, RAMP, doubling_loop, edited, with_nan_weight
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pytest
 import pytflite
 from pytflite.format.writer import write_model
 from pytflite.runtime.node import Phase
-from tests.kernels.cases.control_flow import TRIPS, X, doubled, repeat, stacked
+from tests.kernels.cases.stateful.control_flow import TRIPS, X, doubled, repeat, stacked
 from tests.support.build import Net, out, rand
 from tests.support.flow import accumulate, assign, handle, initialiser, program, subgraph
 from tests.support.wheels import in_child, needs_wheel

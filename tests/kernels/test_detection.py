@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from pytflite.format.writer import write_model
-from tests.kernels.cases.detection import OPTIONS, detection
+from tests.kernels.cases.detection.detection import OPTIONS, detection
 from tests.support.cases import assert_same, run_ours
 from tests.support.wheels import run_wheel
 

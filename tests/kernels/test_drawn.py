@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, mutually_broadcastable_shapes
 
 from pytflite.format.enums import Activation, Padding
-from tests.kernels.cases.activations import CURVE_OUTPUTS, RELUS
-from tests.kernels.cases.softmax import FORMS
+from tests.kernels.cases.elementwise.activations import CURVE_OUTPUTS, RELUS
+from tests.kernels.cases.reduction.softmax import FORMS
 from tests.support.build import rand
 from tests.support.cases import case, check
 from tests.support.elementwise import every_value

@@ -5,9 +5,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, mutually_broadcastable_shapes
 
-from tests.kernels.cases import binary, comparisons, division, functions, rectifiers
-from tests.kernels.cases.normalize import L2_FORMS
-from tests.kernels.cases.softmax import LOG_FORMS
+from tests.kernels.cases.elementwise import (
+    binary,
+    comparisons,
+    division,
+    leaky_activations,
+    unary_math,
+)
+from tests.kernels.cases.reduction.normalize import L2_FORMS
+from tests.kernels.cases.reduction.softmax import LOG_FORMS
 from tests.kernels.test_drawn import ACTIVATIONS, quantizations, tensors
 from tests.support.build import const, out
 from tests.support.cases import BOTH, MICRO, case, check
@@ -31,12 +37,14 @@ def draw_quantizations(data, type_, count, octaves=2):
 @FEW
 @given(st.data())
 def test_functions(op, type_, data):
-    check_arithmetic(functions.whole_domain(op, type_, *draw_quantizations(data, type_, 2, 3)))
+    check_arithmetic(unary_math.whole_domain(op, type_, *draw_quantizations(data, type_, 2, 3)))
 
 
 @pytest.mark.parametrize(
     ("op", "type_", "wheels"),
-    dict.fromkeys((op, t, wheels) for op, _, types, wheels in rectifiers.FORMS for t in types),
+    dict.fromkeys(
+        (op, t, wheels) for op, _, types, wheels in leaky_activations.FORMS for t in types
+    ),
 )
 @FEW
 @given(st.data())
@@ -50,11 +58,13 @@ def test_rectifiers(op, type_, wheels, data):
     check_arithmetic(every_value(op, type_, source, target, wheels, **options))
 
 
-@pytest.mark.parametrize("type_", rectifiers.NARROW)
+@pytest.mark.parametrize("type_", leaky_activations.NARROW)
 @FEW
 @given(st.data(), st.sampled_from([(30,), (4, 1), (5, 4, 30)]), st.floats(0.001, 0.02))
 def test_prelu(type_, data, shape, scale):
-    check_arithmetic(rectifiers.prelu(type_, *draw_quantizations(data, type_, 2), shape, scale))
+    check_arithmetic(
+        leaky_activations.prelu(type_, *draw_quantizations(data, type_, 2), shape, scale)
+    )
 
 
 @pytest.mark.parametrize("type_", division.QUANTIZATIONS)

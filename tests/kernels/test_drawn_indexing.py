@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes
 
-from tests.kernels.cases.resize import BILINEAR, MODES, NEAREST, WHEEL_TYPES
+from tests.kernels.cases.movement.resize import BILINEAR, MODES, NEAREST, WHEEL_TYPES
 from tests.support.build import const, out, rand
 from tests.support.cases import BOTH, LITERT, case, check
 

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import mutually_broadcastable_shapes
 
 from pytflite.format.enums import Padding
-from tests.kernels.cases.batch_matmul import FORMS, operands
-from tests.kernels.cases.transpose_conv import transposed
+from tests.kernels.cases.linear.batch_matmul import FORMS, operands
+from tests.kernels.cases.linear.transpose_conv import transposed
 from tests.kernels.test_drawn import ACTIVATIONS, FEW, draw_layer, quantizations
 from tests.support.build import const
 from tests.support.cases import case, check

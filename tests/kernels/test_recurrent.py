@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import pytflite
 from pytflite.format.enums import Activation
 from pytflite.format.writer import write_model
-from tests.kernels.cases import lstm, rnn
+from tests.kernels.cases.recurrent import lstm, rnn
 from tests.support.cases import BOTH, LITERT, MICRO, assert_same, check, run_ours
 from tests.support.recurrent import FEATURES, lstm_case, lstm_tensors
 from tests.support.wheels import drive, run_wheel

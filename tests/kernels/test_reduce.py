@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import pytflite
 from pytflite.format.writer import write_model
 from pytflite.runtime.buffer import BufferKind
-from tests.kernels.cases.reduce import WHEELS, ends, reduction
+from tests.kernels.cases.reduction.reduce import WHEELS, ends, reduction
 from tests.support import build
 from tests.support.cases import LITERT, case, check
 

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 import pytflite
 from pytflite.format.writer import write_model
-from tests.kernels.cases.conv import conv, depthwise
-from tests.kernels.cases.pool import pool
-from tests.kernels.cases.transpose_conv import conv as transposed
-from tests.kernels.cases.transpose_conv import volume
+from tests.kernels.cases.linear.conv import conv, depthwise
+from tests.kernels.cases.linear.transpose_conv import conv as transposed
+from tests.kernels.cases.linear.transpose_conv import volume
+from tests.kernels.cases.reduction.pool import pool
 from tests.kernels.test_drawn import draw_layer, draw_window
 from tests.kernels.test_drawn_linear import draw_transposed
 from tests.support.cases import assert_same, case, check, run_ours

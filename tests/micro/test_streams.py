@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import pytflite
 from pytflite import micro
 from pytflite.format.writer import write_model
-from tests.kernels.cases.signal import FLAG, I16, framing, stacking, subtraction
+from tests.kernels.cases.signal.micro_ops import FLAG, I16, framing, stacking, subtraction
 from tests.micro.wheel import play_on_both
 from tests.support.build import Net, const, out, rand, variable
 from tests.support.cases import assert_same, one_node, run_ours, with_inferred_shapes

@@ -4,8 +4,9 @@ import numpy as np
 
 from pytflite.format.reader import load_model
 from pytflite.format.writer import write_model
-from pytflite.runtime.graph import Graph, Settings
-from pytflite.runtime.kernel import Kernel
+from pytflite.runtime.graph import Graph
+from pytflite.runtime.node import Kernel
+from pytflite.runtime.options import RunOptions
 from tests.support.cases import POISON
 
 
@@ -120,7 +121,9 @@ KERNELS = {
 
 class Running:
     def __init__(self, model, **settings):
-        self.graph = Graph(load_model(write_model(model)), Settings(custom_ops=KERNELS, **settings))
+        self.graph = Graph(
+            load_model(write_model(model)), RunOptions(custom_ops=KERNELS, **settings)
+        )
         self.main = self.graph.subgraphs[0]
         self.graph.allocate(self.main)
         self.kernels = [node.kernel for node in self.main.nodes]

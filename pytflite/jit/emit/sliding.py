@@ -13,7 +13,7 @@ from pytflite.jit.ir import Function, Index, Position, Value, concatenate
 from pytflite.jit.routine import Argument, Binder, Launch, Routine, floor_power, tile_start, tiles
 from pytflite.jit.targets import Target
 from pytflite.jit.views import View
-from pytflite.kernels.window import Window
+from pytflite.kernels.base.window import Window
 
 _MOST_UNROLLED_TAPS = 9
 _LONGEST_UNROLLED_ROW = 7

@@ -11,9 +11,9 @@ from pytflite.jit.lower.dispatch import Declined, lower, only_if
 from pytflite.jit.lower.requantize import requantize
 from pytflite.jit.program import Item, Program
 from pytflite.jit.vector import basic, fixed_point, real
-from pytflite.kernels import pairwise
-from pytflite.kernels.binary import Binary, squared_difference
-from pytflite.kernels.formulas import (
+from pytflite.kernels.elementwise import binary_unscaled
+from pytflite.kernels.elementwise.binary import Binary, squared_difference
+from pytflite.kernels.elementwise.binary_formulas import (
     Plain,
     QuantizedLeak,
     QuantizedProduct,
@@ -21,7 +21,7 @@ from pytflite.kernels.formulas import (
     QuantizedSum,
     ShiftedSum,
 )
-from pytflite.kernels.rectifiers import leak
+from pytflite.kernels.elementwise.leaky_activations import leak
 from pytflite.numerics.rescale import Rounding
 from pytflite.runtime.node import Node
 
@@ -34,10 +34,10 @@ _FUNCTIONS: dict[object, Callable[[Value, Value], Value]] = {
     np.divide: basic.divide,
     np.logical_and: basic.minimum,
     np.logical_or: basic.maximum,
-    pairwise.larger_or_first: basic.maximum,
-    pairwise.smaller_or_first: basic.minimum,
-    pairwise.larger_or_second: basic.maximum_or_second,
-    pairwise.smaller_or_second: basic.minimum_or_second,
+    binary_unscaled.larger_or_first: basic.maximum,
+    binary_unscaled.smaller_or_first: basic.minimum,
+    binary_unscaled.larger_or_second: basic.maximum_or_second,
+    binary_unscaled.smaller_or_second: basic.minimum_or_second,
     squared_difference: basic.squared_difference,
     leak: real.leak,
 }
@@ -56,7 +56,7 @@ def _(kernel: Binary, node: Node, program: Program) -> None:
     (a, b), (output,) = (program[tensor] for tensor in node.inputs), node.outputs
     dtype = output.dtype
     match how := kernel.formula:
-        case Plain(function=pairwise.power):
+        case Plain(function=binary_unscaled.power):
             exponent = node.inputs[1]
             only_if(dtype == F32 and exponent.is_constant and exponent.size == 1)
             only_if(exponent.data.item() in (2, 3, 4))

@@ -7,9 +7,8 @@ import numpy as np
 from pytflite.format.enums import TensorType
 from pytflite.format.records import ABSENT
 from pytflite.jit.program import Program
-from pytflite.kernels.slicing import Sliced
-from pytflite.runtime.kernel import Kernel
-from pytflite.runtime.node import Node, Phase
+from pytflite.kernels.base.scratch_limit import Sliced
+from pytflite.runtime.node import Kernel, Node, Phase
 from pytflite.runtime.registry import REGISTRY
 from pytflite.runtime.tensor import Storage, Tensor
 

@@ -10,7 +10,7 @@ from pytflite.jit.epilogue import Epilogue
 from pytflite.jit.program import Item, Program
 from pytflite.jit.routine import Launch
 from pytflite.jit.views import View
-from pytflite.kernels.window import Span
+from pytflite.kernels.base.window import Span
 
 
 def fold_axes(program: Program, x: Item, axes: Collection[int], fold: Fold) -> Item:

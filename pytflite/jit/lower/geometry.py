@@ -19,7 +19,7 @@ from pytflite.jit.routine import Launch
 from pytflite.jit.targets import Dot
 from pytflite.jit.vector import basic
 from pytflite.jit.views import View
-from pytflite.kernels.window import Window, output_shape
+from pytflite.kernels.base.window import Window, output_shape
 
 _EXACT_IN_FLOAT32 = 2**24
 _CACHED_INPUT_BYTES = 400 * 2**10

@@ -16,15 +16,15 @@ from pytflite.jit.lower.requantize import requantize, requantize_channels
 from pytflite.jit.program import Item, Program
 from pytflite.jit.targets import FLOAT_DOT
 from pytflite.jit.vector import basic
-from pytflite.kernels.arithmetic import (
+from pytflite.kernels.linear.conv import Conv2D, DepthwiseConv2D
+from pytflite.kernels.linear.fully_connected import FullyConnected
+from pytflite.kernels.linear.weighted_sums import (
     Arithmetic,
     FloatArithmetic,
     HybridArithmetic,
     HybridMethod,
     IntegerArithmetic,
 )
-from pytflite.kernels.conv import Conv2D, DepthwiseConv2D
-from pytflite.kernels.fully_connected import FullyConnected
 from pytflite.runtime.node import Node
 
 Arrange = Callable[[Array], Geometry]

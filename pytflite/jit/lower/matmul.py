@@ -14,8 +14,8 @@ from pytflite.jit.routine import Launch, tiles
 from pytflite.jit.targets import FLOAT_DOT, Dot
 from pytflite.jit.vector import basic
 from pytflite.jit.views import View
-from pytflite.kernels.arithmetic import FloatArithmetic, IntegerArithmetic
-from pytflite.kernels.batch_matmul import BatchMatmul
+from pytflite.kernels.linear.batch_matmul import BatchMatmul
+from pytflite.kernels.linear.weighted_sums import FloatArithmetic, IntegerArithmetic
 from pytflite.runtime.node import Node
 
 

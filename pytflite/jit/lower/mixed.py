@@ -9,9 +9,9 @@ from pytflite.jit.ir import F32
 from pytflite.jit.lower.dispatch import lower, only_if
 from pytflite.jit.program import Program
 from pytflite.jit.vector import basic
-from pytflite.kernels.cast import Cast
-from pytflite.kernels.select import BroadcastSelect
-from pytflite.kernels.totals import AddN
+from pytflite.kernels.elementwise.cast import Cast
+from pytflite.kernels.elementwise.select import BroadcastSelect
+from pytflite.kernels.reduction.sums import AddN
 from pytflite.runtime.node import Node
 
 

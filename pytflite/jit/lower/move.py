@@ -9,8 +9,8 @@ from pytflite.arrays import Array
 from pytflite.jit.lower.dispatch import lower, only_if
 from pytflite.jit.program import Item, Program
 from pytflite.jit.views import View, memory_type
-from pytflite.kernels.move import Move
-from pytflite.kernels.pad import Pad
+from pytflite.kernels.base.move import Move
+from pytflite.kernels.movement.pad import Pad
 from pytflite.runtime.node import Node
 from pytflite.runtime.tensor import Tensor
 

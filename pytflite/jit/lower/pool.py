@@ -10,7 +10,7 @@ from pytflite.jit.lower.dispatch import lower, only_if
 from pytflite.jit.lower.staging import stage_padded
 from pytflite.jit.program import Item, Program
 from pytflite.jit.vector import basic, fixed_point
-from pytflite.kernels.pool import AveragePool, MaxPool, Pool, cells_inside
+from pytflite.kernels.reduction.pool import AveragePool, MaxPool, Pool, cells_inside
 from pytflite.runtime.node import Node
 
 

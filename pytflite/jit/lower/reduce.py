@@ -10,7 +10,7 @@ from pytflite.jit.lower.folding import fold_axes
 from pytflite.jit.lower.requantize import requantize
 from pytflite.jit.program import Item, Program
 from pytflite.jit.vector import basic
-from pytflite.kernels.reduce import Extreme, Mean, Reduce, Sum
+from pytflite.kernels.reduction.reduce import Extreme, Mean, Reduce, Sum
 from pytflite.runtime.node import Node
 
 

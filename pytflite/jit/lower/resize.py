@@ -10,7 +10,7 @@ from pytflite.jit.ir import F32, I32, I64, U8, Index, Pointer, Value
 from pytflite.jit.lower.dispatch import lower
 from pytflite.jit.program import Item, Program
 from pytflite.jit.views import View
-from pytflite.kernels.resize import FRACTION_BITS, ResizeBilinear, ResizeNearest
+from pytflite.kernels.movement.resize import FRACTION_BITS, ResizeBilinear, ResizeNearest
 from pytflite.runtime.node import Node
 
 

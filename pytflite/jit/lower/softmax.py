@@ -13,7 +13,7 @@ from pytflite.jit.program import Item, Program
 from pytflite.jit.vector import basic, real
 from pytflite.jit.vector.fixed_point import reciprocal_of_one_plus, rounding_shift
 from pytflite.jit.views import View
-from pytflite.kernels.softmax import SUM_INTEGER_BITS, Softmax
+from pytflite.kernels.reduction.softmax import SUM_INTEGER_BITS, Softmax
 from pytflite.runtime.node import Node
 
 

@@ -7,7 +7,7 @@ from pytflite.jit.ir import DType
 from pytflite.jit.lower.dispatch import only_if
 from pytflite.jit.program import Item, Program
 from pytflite.jit.views import View
-from pytflite.kernels.window import Window
+from pytflite.kernels.base.window import Window
 
 _MOST_PADDED_ELEMENTS = 2**28
 

@@ -11,8 +11,8 @@ from pytflite.jit.lower.geometry import Geometry
 from pytflite.jit.lower.linear import linear
 from pytflite.jit.program import Item, Program
 from pytflite.jit.views import View
-from pytflite.kernels.transpose_conv import MediaPipeTransposeConv, TransposeConv
-from pytflite.kernels.window import Span
+from pytflite.kernels.base.window import Span
+from pytflite.kernels.linear.transpose_conv import MediaPipeTransposeConv, TransposeConv
 from pytflite.runtime.node import Node
 
 _MOST_PHASES = 64

@@ -11,11 +11,11 @@ from pytflite.jit.lower.requantize import requantize
 from pytflite.jit.program import Item, Program
 from pytflite.jit.vector import basic, fixed_point, real, tables
 from pytflite.jit.views import View
-from pytflite.kernels.activations import Clamp
-from pytflite.kernels.common import QUANTIZED
-from pytflite.kernels.quantize import Dequantize, Quantize
-from pytflite.kernels.rectifiers import Gelu, LeakyRelu
-from pytflite.kernels.unary import Unary
+from pytflite.kernels.base.common import QUANTIZED
+from pytflite.kernels.base.unary import Unary
+from pytflite.kernels.elementwise.activations import Clamp
+from pytflite.kernels.elementwise.leaky_activations import Gelu, LeakyRelu
+from pytflite.kernels.elementwise.quantize import Dequantize, Quantize
 from pytflite.numerics.rescale import Requantize
 from pytflite.runtime.node import Node
 

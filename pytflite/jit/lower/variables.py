@@ -3,7 +3,7 @@
 from pytflite.jit.lower.dispatch import lower, only_if
 from pytflite.jit.program import Program
 from pytflite.jit.views import View
-from pytflite.kernels.variables import AssignVariable, ReadVariable
+from pytflite.kernels.stateful.variables import AssignVariable, ReadVariable
 from pytflite.runtime.node import Node
 
 

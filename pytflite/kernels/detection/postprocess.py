@@ -4,12 +4,11 @@ import numpy as np
 
 from pytflite.arrays import Array
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.common import require, require_rank, require_same_type, require_type
-from pytflite.kernels.custom_options import integer_option, real_option
+from pytflite.kernels.base.common import require, require_rank, require_same_type, require_type
+from pytflite.kernels.base.custom_options import integer_option, real_option
 from pytflite.kernels.detection.ranking import best_by_heap, best_first, overlaps
 from pytflite.numerics.affine import dequantize
-from pytflite.runtime.kernel import Kernel
-from pytflite.runtime.node import Node
+from pytflite.runtime.node import Kernel, Node
 from pytflite.runtime.registry import register
 from pytflite.runtime.tensor import Tensor
 

@@ -8,10 +8,9 @@ import numpy as np
 
 from pytflite.arrays import Array
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.common import one_integer, require, require_rank, require_type
+from pytflite.kernels.base.common import one_integer, require, require_rank, require_type
 from pytflite.kernels.detection.ranking import Ranked, overlaps
-from pytflite.runtime.kernel import Kernel
-from pytflite.runtime.node import Node
+from pytflite.runtime.node import Kernel, Node
 from pytflite.runtime.registry import register
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from pytflite.arrays import Array
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.curves import GATE_EXPONENT
+from pytflite.kernels.base.activation_functions import GATE_EXPONENT
 from pytflite.kernels.recurrent.lstm_tensors import LstmTensors
 from pytflite.kernels.recurrent.products import gate_scales, integer_stack
 from pytflite.numerics.fixed_point import round_half_away, rounding_shift, saturate

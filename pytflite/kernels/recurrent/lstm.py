@@ -1,15 +1,14 @@
 """The LSTM operators. Each arithmetic has one cell, which they share."""
 
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.common import require, require_type
+from pytflite.kernels.base.common import require, require_type
 from pytflite.kernels.recurrent.lstm_basic import BasicLstm
 from pytflite.kernels.recurrent.lstm_integer import IntegerLstmCell
 from pytflite.kernels.recurrent.lstm_narrow import NARROW_INTERMEDIATES, NarrowLstmCell
 from pytflite.kernels.recurrent.lstm_real import RealLstmCell
 from pytflite.kernels.recurrent.lstm_tensors import Layout, LstmTensors
 from pytflite.kernels.recurrent.sequence import Cell, OneWay, Source, TwoWay
-from pytflite.runtime.kernel import Kernel
-from pytflite.runtime.node import Node
+from pytflite.runtime.node import Kernel, Node
 from pytflite.runtime.registry import register
 
 _ONE_WAY = Layout(weights=1, states=18, norms=20)

@@ -4,19 +4,18 @@ import numpy as np
 
 from pytflite.arrays import Array
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.common import require, require_rank, require_same_type, require_type
-from pytflite.kernels.curves import (
+from pytflite.kernels.base.activation_functions import (
     GATE_EXPONENT,
     real_sigmoid,
     sigmoid_values,
     tanh_values,
 )
+from pytflite.kernels.base.common import require, require_rank, require_same_type, require_type
 from pytflite.kernels.recurrent.operands import matrix_shape, present, shaped
 from pytflite.numerics.fixed_point import high_multiply, rounding_shift, saturate
 from pytflite.numerics.rescale import Rescale
 from pytflite.numerics.scales import power_of_two
-from pytflite.runtime.kernel import Kernel
-from pytflite.runtime.node import Node
+from pytflite.runtime.node import Kernel, Node
 from pytflite.runtime.tensor import Storage
 
 # The uint8 form fixes its formats: activations are (x - 128) / 128, whatever the model says.
@@ -51,11 +50,11 @@ class BasicLstm(Kernel):
             require(exponent == _CELL_EXPONENT, "the cell state's scale must be 2^-11")
             self.rescale = Rescale.of(bias.scale / 2.0**GATE_EXPONENT)
         # LiteRT writes the new states over the old, so even a graph input carries over.
-        inputs = node.graph.subgraphs[node.subgraph_index].inputs
+        inputs = node.context.subgraph(node.subgraph_index).inputs
         self.carried = [
             (old, new)
             for old, new in zip((hidden, cell), node.outputs, strict=False)
-            if old.storage is Storage.STATE or old in inputs
+            if old.storage is Storage.STATE or old.index in inputs
         ]
 
     def eval(self, node: Node) -> None:

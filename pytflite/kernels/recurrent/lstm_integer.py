@@ -5,13 +5,13 @@ import numpy as np
 from pytflite.arrays import Array
 from pytflite.errors import OperatorError
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.common import require, require_type
-from pytflite.kernels.curves import (
+from pytflite.kernels.base.activation_functions import (
     FRACTION_BITS,
     GATE_EXPONENT,
     sigmoid_values,
     tanh_values,
 )
+from pytflite.kernels.base.common import require, require_type
 from pytflite.kernels.recurrent.layer_norm import FixedPointNorm
 from pytflite.kernels.recurrent.lstm_tensors import CANDIDATE, OUTPUT, WRITING, LstmTensors
 from pytflite.kernels.recurrent.operands import present

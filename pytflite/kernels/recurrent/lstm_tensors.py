@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from pytflite.kernels.common import require, require_same_type
+from pytflite.kernels.base.common import require, require_same_type
 from pytflite.kernels.recurrent.operands import State, matrix_shape, present, shaped
 from pytflite.kernels.recurrent.sequence import Source
 from pytflite.runtime.node import Node
@@ -39,7 +39,7 @@ class LstmTensors:
         self.input_weights = self._group(first, "input weights", units, source.x.shape[-1])
         self._find_projection(first + 15)
         sums = math.prod(source.x.shape[:-1]) * len(self.gates) * units
-        node.graph.budget.require_possible(4 * sums, "the gates' input at every step")
+        node.context.budget.require_possible(4 * sums, "the gates' input at every step")
         recurrent = present(node.optional(first + 7), "the recurrent weights")
         is_diagonal = recurrent.ndim == 1 and self.width == units
         shape = (units,) if is_diagonal else (units, self.width)

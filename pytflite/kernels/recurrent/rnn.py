@@ -2,8 +2,8 @@
 
 from pytflite.arrays import Array
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.common import require_same_type
-from pytflite.kernels.curves import real_activation
+from pytflite.kernels.base.activation_functions import real_activation
+from pytflite.kernels.base.common import require_same_type
 from pytflite.kernels.recurrent.operands import State, matrix_shape, shaped
 from pytflite.kernels.recurrent.products import RealProduct
 from pytflite.kernels.recurrent.sequence import Cell, OneWay, Source, TwoWay

@@ -5,9 +5,8 @@ from typing import ClassVar, Protocol
 
 from pytflite.arrays import Array
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.common import require, require_rank, require_same_type
-from pytflite.runtime.kernel import Kernel
-from pytflite.runtime.node import Node
+from pytflite.kernels.base.common import require, require_rank, require_same_type
+from pytflite.runtime.node import Kernel, Node
 from pytflite.runtime.tensor import Tensor
 
 

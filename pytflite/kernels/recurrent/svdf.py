@@ -4,9 +4,9 @@ import numpy as np
 
 from pytflite.arrays import Array
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.common import require, require_same_type, require_type
-from pytflite.kernels.curves import real_activation
-from pytflite.kernels.fused import requantize_to
+from pytflite.kernels.base.activation_functions import real_activation
+from pytflite.kernels.base.common import require, require_same_type, require_type
+from pytflite.kernels.base.fused_activation import requantize_to
 from pytflite.kernels.recurrent.operands import State, matrix_shape, shaped
 from pytflite.kernels.recurrent.products import (
     IntegerProduct,

@@ -1,5 +1,1 @@
-"""The custom operators of TFLite Micro: its audio front end and its streaming helpers."""
-
-from pytflite.kernels.signal import classifier, filter_bank, history, spectrum, streams
-
-__all__ = ["classifier", "filter_bank", "history", "spectrum", "streams"]
+"""Audio front ends: spectrograms, and TFLite Micro's signal and streaming operators."""

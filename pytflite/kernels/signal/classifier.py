@@ -1,9 +1,8 @@
 """BasicClassifier: holds chosen scores against their thresholds."""
 
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.common import require, require_rank, require_same_type, require_type
-from pytflite.runtime.kernel import Kernel
-from pytflite.runtime.node import Node
+from pytflite.kernels.base.common import require, require_rank, require_same_type, require_type
+from pytflite.runtime.node import Kernel, Node
 from pytflite.runtime.registry import register
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from pytflite.arrays import Array
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.common import require, require_rank, require_same_type, require_type
+from pytflite.kernels.base.common import require, require_rank, require_same_type, require_type
 from pytflite.kernels.signal.checks import (
     FLAG,
     LENGTH,
@@ -15,8 +15,7 @@ from pytflite.kernels.signal.checks import (
     vector_size,
 )
 from pytflite.numerics.fixed_point import bit_length, round_half_away
-from pytflite.runtime.kernel import Kernel
-from pytflite.runtime.node import Node
+from pytflite.runtime.node import Kernel, Node
 from pytflite.runtime.registry import register
 
 
@@ -51,7 +50,7 @@ class FilterBank(Kernel):
             fits = (widths == 0) | ((starts >= 0) & (starts + widths <= limit))
             require(fits.all(), f"band {fits.argmin()} reaches outside the {limit} {noun}")
         self.edges = np.concatenate([[0], np.cumsum(widths)])
-        node.graph.budget.require_possible(8 * int(self.edges[-1]), "listing each band's bins")
+        node.context.budget.require_possible(8 * int(self.edges[-1]), "listing each band's bins")
         within_band = np.arange(self.edges[-1]) - np.repeat(self.edges[:-1], widths)
         self.bins = np.repeat(first_bins, widths) + within_band
         self.weights = np.repeat(first_weights, widths) + within_band

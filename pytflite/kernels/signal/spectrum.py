@@ -6,7 +6,7 @@ import numpy as np
 
 from pytflite.arrays import Array
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.common import require, require_rank, require_same_type, require_type
+from pytflite.kernels.base.common import require, require_rank, require_same_type, require_type
 from pytflite.kernels.signal.checks import (
     LENGTH,
     NATURAL,
@@ -18,8 +18,7 @@ from pytflite.kernels.signal.checks import (
 )
 from pytflite.numerics.fixed_point import saturate
 from pytflite.numerics.real_fft import RealFft, radices
-from pytflite.runtime.kernel import Kernel
-from pytflite.runtime.node import Node
+from pytflite.runtime.node import Kernel, Node
 from pytflite.runtime.registry import register
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.common import require, require_same_type, require_type
+from pytflite.kernels.base.common import require, require_same_type, require_type
 from pytflite.kernels.signal.checks import (
     FLAG,
     LENGTH,
@@ -19,8 +19,7 @@ from pytflite.kernels.signal.checks import (
 )
 from pytflite.kernels.signal.ring import CircularBuffer
 from pytflite.numerics.fixed_point import saturate
-from pytflite.runtime.kernel import Kernel
-from pytflite.runtime.node import Node
+from pytflite.runtime.node import Kernel, Node
 from pytflite.runtime.planner import aligned
 from pytflite.runtime.registry import register
 

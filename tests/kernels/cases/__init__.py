@@ -3,11 +3,9 @@ import pkgutil
 
 
 def collect(table):
-    """That table from every module here, by test id: `pytest -k split.` runs one family."""
+    """That table from every module here, by test id: `pytest -k movement.split.` runs one."""
     return {
-        f"{module.name}.{position}-{item.name}": item
-        for module in pkgutil.iter_modules(__path__)
-        for position, item in enumerate(
-            getattr(importlib.import_module(f"{__name__}.{module.name}"), table, [])
-        )
+        f"{module.name.removeprefix(f'{__name__}.')}.{position}-{item.name}": item
+        for module in pkgutil.walk_packages(__path__, f"{__name__}.")
+        for position, item in enumerate(getattr(importlib.import_module(module.name), table, []))
     }

@@ -1,0 +1,1 @@
+"""`check`: finds a model's faults without running it."""

@@ -1,0 +1,14 @@
+"""The rules of `check`. Importing a module registers its rules."""
+
+from pytflite.commands.check.rules import (
+    layers,
+    litert,
+    micro,
+    nodes,
+    quality,
+    quantization,
+    structure,
+)
+from pytflite.commands.check.rules.rule import RULES
+
+__all__ = ["RULES", "layers", "litert", "micro", "nodes", "quality", "quantization", "structure"]

@@ -1,0 +1,112 @@
+"""The public function."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+
+from pytflite.commands.compare.feeding import Feeder
+from pytflite.commands.compare.html_report import html_report
+from pytflite.commands.compare.measurement import Measurement
+from pytflite.commands.compare.model_explorer import node_data
+from pytflite.commands.compare.open_sides import SideSource, open_sides
+from pytflite.commands.compare.records import Comparison
+from pytflite.commands.compare.sample_list import files_under
+from pytflite.commands.compare.thresholds import Gate
+from pytflite.errors import BadTypeError, BadValueError
+from pytflite.files import FilePath, write_whole
+from pytflite.inputs.request import Inputs, Source, files_of
+from pytflite.interpreter.custom import OpsSource
+from pytflite.interpreter.options import run_options
+
+_MOST_SAMPLES = 100_000
+
+OneInput = Inputs | Source | Mapping[str, Source]
+GivenInputs = OneInput | Iterable[OneInput | Iterable[Source]] | None
+
+
+def compare(
+    a: SideSource,
+    b: SideSource,
+    inputs: GivenInputs = None,
+    *,
+    samples: int | None = None,
+    atol: float | None = None,
+    rtol: float | None = None,
+    min_sqnr: float | None = None,
+    allow_rearranged: bool = False,
+    html: FilePath | None = None,
+    model_explorer: FilePath | None = None,
+    progress: Callable[[int, int], None] | None = None,
+    numerics: str | None = None,
+    backend: str = "auto",
+    threads: int = 1,
+    signature: str | None = None,
+    custom_ops: OpsSource | None = None,
+) -> Comparison:
+    """Compare two sides, layer by layer.
+
+    A side is "MODEL", "MODEL@RUNTIME", a model's bytes, a trace, an .onnx file, or expected
+    tensors in a .npz file or a dict. `inputs` may be left out if a side has recorded its own.
+    """
+    gate, given = Gate(atol, rtol, min_sqnr, allow_rearranged), _as_inputs(inputs)
+    if samples is not None and not 1 <= samples <= _MOST_SAMPLES:
+        raise BadValueError(f"--samples must be from 1 to {_MOST_SAMPLES:,}, not {samples}")
+    if html and model_explorer and Path(html).resolve() == Path(model_explorer).resolve():
+        raise BadValueError("--html and --model-explorer name the same file")
+    options = run_options(numerics, backend, threads, signature, custom_ops)
+    reference, subject = open_sides(a, b, options)
+    if model_explorer and not subject.is_model:
+        raise BadValueError("--model-explorer colours a model's nodes, and neither side has any")
+    with ExitStack() as stack:
+        stack.callback(reference.close)
+        stack.callback(subject.close)
+        read = _files_read([reference.path, subject.path, custom_ops], given)
+        page, nodes = (
+            None if path is None else stack.enter_context(write_whole(path, inputs=read))
+            for path in (html, model_explorer)
+        )
+        measurement = Measurement(reference, subject, gate, is_charted=page is not None)
+        measurement.take(Feeder(reference, subject, given, samples), progress)
+        result = measurement.result()
+        if page:
+            page.write(html_report(result, measurement.gauges.values()).encode(errors="replace"))
+        if nodes:
+            nodes.write(node_data(result, subject).encode())
+    return result
+
+
+def _as_inputs(given: GivenInputs) -> list[Inputs]:
+    """A list of files or arrays is what the command line takes. Any other list is of samples."""
+    if given is None:
+        return [Inputs()]
+    if isinstance(given, Inputs):
+        return [given]
+    if isinstance(given, Mapping):
+        return [Inputs(named=given)]
+    if _is_source(given):
+        return [Inputs([given])]  # type: ignore[list-item]
+    if not isinstance(given, Iterable):
+        raise BadTypeError(
+            "inputs must be an Inputs, a file, an array, or a dict or a list of them, "
+            f"not {type(given).__name__}"
+        )
+    items = list(given)
+    if not items:
+        raise BadValueError("the list of inputs is empty")
+    if all(map(_is_source, items)):
+        return [Inputs(items)]  # type: ignore[arg-type]
+    return [inputs for item in items for inputs in _as_inputs(item)]
+
+
+def _is_source(item: object) -> bool:
+    return isinstance(item, str | os.PathLike | np.ndarray | np.generic)
+
+
+def _files_read(named: Iterable[object], given: Iterable[Inputs]) -> list[FilePath]:
+    paths = [path for path in named if isinstance(path, str | os.PathLike)]
+    for path in (path for inputs in given for path in files_of(inputs)):
+        paths += files_under(Path(path)) if Path(path).is_dir() else [path]
+    return paths

@@ -1,0 +1,147 @@
+"""A .tflite model under one of the native wheels, in a child process."""
+
+import importlib.util
+import math
+import pickle
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pytflite.commands.compare.side import INPUT, Feed, Slot, Values
+from pytflite.commands.compare.tflite_side import Interpreted, TfliteSide
+from pytflite.errors import BadValueError, MissingExtraError
+from pytflite.files import FilePath
+from pytflite.format.writer import write_model
+from pytflite.runtime.entry import Entry
+
+PACKAGES = {
+    "native-litert": "ai_edge_litert",
+    "native-xnnpack": "ai_edge_litert",
+    "native-micro": "tflite_micro",
+}
+_CHILD = Path(__file__).with_name("native_child.py")
+_SPARE_ARENA = 64 << 20
+_LINES_QUOTED = 6
+
+
+class NativeFailure(Exception):
+    def __init__(self, side: "Native", message: str, crashed: bool) -> None:
+        super().__init__(message)
+        self.side, self.crashed = side, crashed
+
+
+class Native(TfliteSide):
+    """`open_entry` opens the same model under pytflite, given the name of a numerics profile."""
+
+    def __init__(
+        self,
+        label: str,
+        path: FilePath | None,
+        content: bytes,
+        signature: str | None,
+        runtime: str,
+        threads: int,
+        open_entry: Callable[[str], Entry],
+    ) -> None:
+        super().__init__(label, path, content, signature)
+        if importlib.util.find_spec(PACKAGES[runtime]) is None:
+            raise MissingExtraError(
+                f'@{runtime} needs {PACKAGES[runtime]}: install pytflite with its "native" extra, '
+                "on a platform that has that wheel"
+            )
+        if runtime == "native-micro" and self.subgraph:
+            raise BadValueError(f"TFLite Micro runs only the first subgraph, not {signature!r}")
+        self.runtime, self._threads, self._open_entry = runtime, threads, open_entry
+        self._cleanup = ExitStack()
+
+    def run(self, feed: Feed, row: int, rows: int) -> Values:
+        child = self._child
+        assert child.stdin and child.stdout
+        try:
+            pickle.dump({slot.index: values for slot, values in feed.items()}, child.stdin)
+            child.stdin.flush()
+            answer = pickle.load(child.stdout)
+        except (OSError, EOFError, pickle.UnpicklingError):
+            raise self._failure(f"crashed ({_ending(child.wait())})", crashed=True) from None
+        if isinstance(answer, str):
+            raise self._failure(f"refused the model ({answer.strip()})", crashed=False)
+        computed = {(slot, 0): answer[slot.index] for slot in self.slots if slot.index in answer}
+        return {(slot, 0): values for slot, values in feed.items()} | computed
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+    def interpreted(self) -> Interpreted:
+        numerics = "micro" if self.runtime == "native-micro" else "litert"
+        return Interpreted(self.label, self.path, self.content, self._open_entry(numerics))
+
+    @cached_property
+    def _child(self) -> "subprocess.Popen[bytes]":
+        self._log = self._cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        # Unlike multiprocessing, this does not run the caller's script again. -P keeps the
+        # child's neighbours from hiding the modules that it imports.
+        child = subprocess.Popen(
+            [sys.executable, "-P", _CHILD],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+        )
+        self._cleanup.callback(child.communicate)
+        self._cleanup.callback(child.kill)
+        assert child.stdin
+        with suppress(OSError):  # `run` reports a child that has died
+            pickle.dump(self._job(), child.stdin)
+        return child
+
+    def _job(self) -> dict[str, Any]:
+        tensors = [tensor for subgraph in self.model.subgraphs for tensor in subgraph.tensors]
+        stored = sum(abs(math.prod(t.shape)) * t.type.dtype.itemsize for t in tensors)
+        job = {
+            "runtime": self.runtime,
+            "content": self.content,
+            "threads": self._threads,
+            "signature": self.signature,
+            "subgraph": self.subgraph,
+            "inputs": self.model.subgraphs[self.subgraph].inputs,
+            "tensors": [slot.index for slot in self.slots if self._is_computed(slot)],
+            "outputs": [slot.index for slot in self.outputs.values()],
+            # When every tensor is preserved, neither they nor scratch buffers share memory.
+            "arena_size": 8 * stored + _SPARE_ARENA,
+        }
+        return job | self._exposed() if self.runtime == "native-xnnpack" else job
+
+    def _is_computed(self, slot: Slot) -> bool:
+        """LiteRT does not write those outputs of a loop that nothing reads."""
+        is_read = bool(self.readers[slot]) or slot in self.outputs.values()
+        return slot.op != INPUT and (is_read or slot.op != "WHILE")
+
+    def _exposed(self) -> dict[str, Any]:
+        """Unpacked weights stay inside, or the delegate would turn their layers down."""
+        varying: dict[Slot, None] = dict.fromkeys(self.inputs.values())
+        for slot in self.slots:
+            if any(source in varying for source in slot.reads):
+                varying[slot] = None
+        subgraphs = list(self.model.subgraphs)
+        entry = subgraphs[self.subgraph]
+        inner = [s.index for s in varying if self._is_computed(s) and s.index not in entry.outputs]
+        subgraphs[self.subgraph] = replace(entry, outputs=(*entry.outputs, *inner))
+        exposed = write_model(replace(self.model, subgraphs=tuple(subgraphs)))
+        return {"exposed": exposed, "inner": inner}
+
+    def _failure(self, what: str, crashed: bool) -> NativeFailure:
+        self._log.seek(0)
+        lines = self._log.read().decode(errors="replace").splitlines()
+        said = [line for line in lines if line.strip() and not line.startswith("INFO:")]
+        message = "\n".join([f"{self.runtime} {what}", *said[-_LINES_QUOTED:]])
+        return NativeFailure(self, message, crashed)
+
+
+def _ending(status: int) -> str:
+    return f"signal {-status}, {signal.strsignal(-status)}" if status < 0 else f"status {status}"

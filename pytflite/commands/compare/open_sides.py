@@ -1,0 +1,104 @@
+"""From what the user names to the two sides."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from numpy.typing import ArrayLike
+
+from pytflite.commands.compare.native_side import PACKAGES, Native
+from pytflite.commands.compare.onnx_side import Onnx
+from pytflite.commands.compare.recorded_sides import Arrays, Traced
+from pytflite.commands.compare.side import Side, naming
+from pytflite.commands.compare.tflite_side import Interpreted
+from pytflite.commands.debug.manifest import load_trace
+from pytflite.commands.debug.records import Trace
+from pytflite.errors import BadTypeError, BadValueError
+from pytflite.format.reader import read_file
+from pytflite.inputs.numpy_files import read_npy, read_npz
+from pytflite.inputs.trace_files import read_manifest
+from pytflite.numerics.profile import profile_named
+from pytflite.runtime.entry import Entry, ModelSource
+from pytflite.runtime.options import RunOptions
+
+RUNTIMES = ("litert", "micro", *PACKAGES)
+
+SideSource = ModelSource | Trace | Mapping[str, ArrayLike]
+
+
+def open_sides(a: SideSource, b: SideSource, options: RunOptions) -> tuple[Side, Side]:
+    """The reference, then the subject. A is the reference, unless B is nearer to the original."""
+    sources = (a, b)
+    others = [_open_other(source, options.threads) for source in sources]
+    signature = options.signature
+    if signature is None:  # a model is run where its trace began
+        signature = next((side.signature for side in others if side and side.subgraph), None)
+    first, second = (
+        side or _open_model(source, signature, options)
+        for side, source in zip(others, sources, strict=True)
+    )
+    return (second, first) if _remoteness(second) < _remoteness(first) else (first, second)
+
+
+def _remoteness(side: Side) -> tuple[object, ...]:
+    width, is_reduced = side.precision
+    return side.is_model, side.is_tflite, is_reduced, width == 1, isinstance(side, Interpreted)
+
+
+def _open_other(source: SideSource, threads: int) -> Side | None:
+    """Any side but a .tflite model."""
+    if isinstance(source, Trace):
+        return Traced(str(source.path), source)
+    if isinstance(source, Mapping):
+        return Arrays("the given arrays", None, source)
+    if isinstance(source, bytes):
+        return None
+    if not isinstance(source, str | os.PathLike):
+        raise BadTypeError(
+            "a side is a path, a model's bytes, a trace or a dict of arrays, "
+            f"not {type(source).__name__}"
+        )
+    path, runtime = _split(os.fspath(source))
+    suffix = Path(path).suffix.lower()
+    if suffix not in (".npz", ".npy", ".onnx"):
+        return None
+    if runtime:
+        raise BadValueError(f"@{runtime} runs a .tflite model, which {path!r} is not")
+    if suffix == ".onnx":
+        return Onnx(path, path, threads)
+    if suffix == ".npy":
+        return Arrays(path, path, {Path(path).stem: read_npy(path)})
+    is_trace = read_manifest(Path(path)) is not None
+    return Traced(path, load_trace(path)) if is_trace else Arrays(path, path, read_npz(path))
+
+
+def _open_model(source: SideSource, signature: str | None, options: RunOptions) -> Side:
+    path = runtime = None
+    if isinstance(source, str | os.PathLike):
+        path, runtime = _split(os.fspath(source))
+        source = read_file(path)
+    assert isinstance(source, bytes)
+    content, runtime = source, runtime or options.profile.name
+    label = f"{path or 'the given model'}@{runtime}"
+
+    def open_entry(numerics: str) -> Entry:
+        profile = profile_named(numerics)
+        return Entry.open(content, replace(options, profile=profile, signature=signature))
+
+    with naming(label):
+        if runtime in PACKAGES:
+            return Native(label, path, content, signature, runtime, options.threads, open_entry)
+        return Interpreted(label, path, content, open_entry(runtime))
+
+
+def _split(argument: str) -> tuple[str, str | None]:
+    """A path may hold "@" too, so a file of the whole name comes first."""
+    path, _, runtime = argument.rpartition("@")
+    if not path or os.path.lexists(argument):
+        return argument, None
+    if runtime in RUNTIMES:
+        return path, runtime
+    if os.path.isfile(path):  # noqa: PTH113  (Path.is_file raises on a long name)
+        raise BadValueError(f"there is no runtime {runtime!r}: use one of {', '.join(RUNTIMES)}")
+    return argument, None

@@ -1,0 +1,113 @@
+"""Sides whose values already exist: a saved trace, and arrays from anywhere."""
+
+import zipfile
+from collections.abc import Collection, Mapping
+
+import numpy as np
+from numpy.lib.format import read_array
+from numpy.typing import ArrayLike
+
+from pytflite.arrays import Array
+from pytflite.commands.compare.side import INPUT, Feed, Side, Slot, Values
+from pytflite.commands.compare.tflite_side import OPAQUE
+from pytflite.commands.debug.records import Trace, TracedTensor
+from pytflite.errors import BadValueError
+from pytflite.files import FilePath
+from pytflite.format.enums import TensorType
+from pytflite.format.records import Quantization, TensorRecord
+from pytflite.inputs.numpy_files import reading
+
+
+class Traced(Side):
+    is_recorded = True
+
+    def __init__(self, label: str, trace: Trace) -> None:
+        super().__init__(label, trace.path)
+        if trace.path is None:
+            raise BadValueError("this trace has only statistics: make it with output=FILE")
+        self.digest, self.signature = trace.model_sha256, trace.signature
+        self.subgraph, self._trace = trace.subgraph, trace
+        self._visits: dict[tuple[Slot, int], TracedTensor] = {}
+        made: dict[tuple[int, int], Slot] = {}
+
+        def end(tensor: TracedTensor, op: str) -> Slot:
+            place = self.subgraph, tensor.index
+            slot = made.setdefault(place, Slot(*place, _record(tensor), op))
+            self._visits.setdefault((slot, 0), tensor)
+            return slot
+
+        self.inputs = {name: end(tensor, INPUT) for name, tensor in trace.inputs.items()}
+        for node in trace.nodes:
+            reads = tuple(made[p] for i in node.inputs if (p := (node.subgraph, i)) in made)
+            for position, tensor in enumerate(node.outputs):
+                is_variable = tensor.index in node.inputs
+                if not is_variable and _record(tensor).type not in OPAQUE:
+                    place = node.subgraph, tensor.index
+                    slot = Slot(*place, _record(tensor), node.op, node.index, reads, position)
+                    self._visits[made.setdefault(place, slot), node.visit] = tensor
+        self.outputs = {
+            name: end(tensor, "constant")
+            for name, tensor in trace.outputs.items()
+            if _record(tensor).type not in OPAQUE
+        }
+        self.slots = list(made.values())
+
+    def given_inputs(self) -> dict[Slot, Array]:
+        return {slot: self._trace.values(self._visits[slot, 0]) for slot in self.inputs.values()}
+
+    def run(self, feed: Feed, row: int, rows: int) -> Values:
+        if rows > 1:
+            raise BadValueError(f"the trace {self.label} holds one sample, and {rows} are given")
+        assert self.path is not None
+        with reading(self.path), zipfile.ZipFile(self.path) as archive:
+            # The trace opens its file for each tensor, which is too slow for a long loop.
+            plain = {m.filename for m in archive.filelist if m.compress_type == zipfile.ZIP_STORED}
+            return {
+                key: read_array(archive.open(f"{tensor.key}.npy"), allow_pickle=False)
+                if f"{tensor.key}.npy" in plain and tensor.type != "string"
+                else self._trace.values(tensor)
+                for key, tensor in self._visits.items()
+            }
+
+
+class Arrays(Side):
+    """Named arrays. With several samples, each has a row for each."""
+
+    is_tflite = is_model = False
+    is_recorded = True
+
+    def __init__(self, label: str, path: FilePath | None, arrays: Mapping[str, ArrayLike]) -> None:
+        super().__init__(label, path)
+        self.arrays = {name: np.asarray(values) for name, values in arrays.items()}
+        for index, (name, values) in enumerate(self.arrays.items()):
+            try:
+                record = TensorRecord(name, TensorType.of(values.dtype), values.shape)
+            except KeyError:
+                raise BadValueError(f"{name!r} in {label} holds {values.dtype}") from None
+            self.outputs[name] = Slot(0, index, record, "array")
+        self.slots = list(self.outputs.values())
+
+    def set_aside(self, names: Collection[str]) -> None:
+        """Leave out the arrays that serve as inputs."""
+        self.outputs = {name: slot for name, slot in self.outputs.items() if name not in names}
+        self.slots = list(self.outputs.values())
+
+    def run(self, feed: Feed, row: int, rows: int) -> Values:
+        return {(s, 0): rows_of(self.arrays[name], row, rows) for name, s in self.outputs.items()}
+
+
+def rows_of(stack: Array, row: int, rows: int) -> Array:
+    """One sample's part of the first axis, or all of an array that cannot be shared out."""
+    if not stack.ndim or len(stack) % rows:
+        return stack
+    size = len(stack) // rows
+    return stack[row * size : (row + 1) * size]
+
+
+def _record(tensor: TracedTensor) -> TensorRecord:
+    quantization = None
+    if q := tensor.quantization:
+        quantization = Quantization(np.array(q.scales, np.float32), np.array(q.zero_points), q.axis)
+    return TensorRecord(
+        tensor.name, TensorType[tensor.type.upper()], tensor.shape, None, quantization
+    )

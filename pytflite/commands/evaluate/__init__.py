@@ -1,0 +1,1 @@
+"""`evaluate`: a model's accuracy over a data set."""

@@ -1,0 +1,66 @@
+"""Spreads samples over local processes or a Dask cluster, each as an Executor."""
+
+import multiprocessing
+from collections.abc import Iterator
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    CancelledError,
+    Executor,
+    Future,
+    ProcessPoolExecutor,
+    wait,
+)
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
+from itertools import islice
+
+from pytflite.commands.evaluate.dataset import Dataset
+from pytflite.commands.evaluate.worker import Job, Outcome, classify_batch
+from pytflite.errors import BadStateError, BadValueError, import_extra
+
+_LARGEST_BATCH = 64
+_BATCHES_PER_WORKER = 2  # one running, and one on its way
+
+
+@contextmanager
+def local_pool(jobs: int) -> Iterator[tuple[Executor, int]]:
+    # A forked child would inherit the locks of the JIT's and the BLAS's threads.
+    with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as executor:
+        try:
+            yield executor, jobs
+        except BrokenProcessPool as error:
+            raise BadStateError(
+                "a worker process died. It may have run out of memory, or the calling script may "
+                'lack an `if __name__ == "__main__":` guard'
+            ) from error
+
+
+@contextmanager
+def dask_pool(address: str) -> Iterator[tuple[Executor, int]]:
+    """The scheduler runs a lost worker's batches again, and each future still ends only once."""
+    distributed = import_extra("distributed", "dask")
+    try:
+        client = distributed.Client(address, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise BadValueError(f"could not reach a Dask scheduler at {address!r}: {error}") from error
+    with client:
+        try:
+            yield client.get_executor(pure=False), max(sum(client.nthreads().values()), 1)
+        except (distributed.KilledWorker, CancelledError) as error:
+            raise BadStateError(f"the Dask cluster gave up on a batch: {error!r}") from error
+
+
+def classify_on(executor: Executor, workers: int, job: Job, dataset: Dataset) -> Iterator[Outcome]:
+    """Each sample's outcome, in any order. Only a few batches are ever in memory."""
+    window = workers * _BATCHES_PER_WORKER
+    size = min(max(dataset.size // window, 1), _LARGEST_BATCH)
+    items = dataset.items()
+    pending: set[Future[list[Outcome]]] = set()
+    while True:
+        while len(pending) < window and (batch := list(islice(items, size))):
+            pending.add(executor.submit(classify_batch, job, batch))
+        if not pending:
+            return
+        done, pending = wait(pending, return_when=FIRST_COMPLETED)
+        for future in done:
+            yield from future.result()

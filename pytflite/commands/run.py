@@ -1,0 +1,165 @@
+"""Runs a model, and ranks its classes."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pytflite.arrays import Array, Shape
+from pytflite.errors import BadValueError
+from pytflite.files import FilePath
+from pytflite.inputs.labels import attached_labels, class_labels, labels_for, read_label_lines
+from pytflite.inputs.load import load_inputs, load_windows
+from pytflite.inputs.request import Inputs
+from pytflite.interpreter.custom import OpsSource
+from pytflite.interpreter.options import run_options
+from pytflite.numerics.affine import broadcastable, dequantize
+from pytflite.runtime.entry import Entry, ModelSource
+from pytflite.runtime.tensor import Tensor
+
+DEFAULT_TOP = 5
+
+Labels = dict[int, str]
+
+
+@dataclass(frozen=True)
+class Prediction:
+    index: int
+    label: str | None
+    score: float
+
+
+@dataclass(frozen=True, eq=False)
+class Output:
+    name: str
+    type: str
+    shape: Shape
+    values: Array  # as the tensor stores them
+    real_values: Array | None  # dequantised, if the tensor is quantised
+    top: list[list[Prediction]] | None  # for each item of the batch, best first
+    labels: list[str | None] | None  # of each value in turn, if the values are class numbers
+
+
+@dataclass(frozen=True)
+class RunResult:
+    outputs: list[Output]
+
+
+def run(
+    model: ModelSource,
+    inputs: Inputs,
+    *,
+    labels: FilePath | None = None,
+    top: int | None = None,
+    hop: int | None = None,
+    numerics: str | None = None,
+    backend: str = "auto",
+    threads: int = 1,
+    signature: str | None = None,
+    custom_ops: OpsSource | None = None,
+) -> RunResult:
+    """Run a model once or, with `hop`, on a window of its sound every so many samples.
+
+    Outputs that hold class scores are ranked with `labels`, `top`, or labels inside the model.
+    """
+    for flag, number in (("--top", top), ("--hop", hop)):
+        if number is not None and number < 1:
+            raise BadValueError(f"{flag} must be at least 1, not {number}")
+    entry = Entry.open(model, run_options(numerics, backend, threads, signature, custom_ops))
+    lines = None if labels is None else read_label_lines(labels)
+    if hop is None:
+        results = entry.run(load_inputs(inputs, entry.inputs))
+    else:
+        results = _stream(entry, inputs, hop)
+    named = _value_labels(entry, lines)
+    if lines and not named:
+        ranked = _given_labels(entry.outputs, lines)
+    else:
+        ranked = _own_labels(entry, ranks_all=bool(top))
+    if not ranked and (top or (lines and not named)):
+        shapes = [list(tensor.shape) for tensor in entry.outputs.values()]
+        raise BadValueError(
+            f"--labels and --top need an output of class scores, and the shapes are {shapes}"
+        )
+    outputs = []
+    for name, tensor in entry.outputs.items():
+        values, best, names = results[name], None, None
+        real = real_values(tensor, values)
+        scores = values if real is None else real
+        if name in ranked:
+            best = _rank(scores.reshape(-1, class_count(tensor)), ranked[name], top or DEFAULT_TOP)
+        if name in named:
+            names = [named[name].get(number) for number in scores.ravel().tolist()]
+        outputs.append(Output(name, str(tensor.type), values.shape, values, real, best, names))
+    return RunResult(outputs)
+
+
+def _stream(entry: Entry, inputs: Inputs, hop: int) -> dict[str, Array]:
+    """One invoke for each window, with the state carried on. Outputs gain a first axis."""
+    results = [entry.run(arrays) for arrays in load_windows(inputs, entry.inputs, hop)]
+    for name in entry.outputs:
+        if len({result[name].shape for result in results}) > 1:
+            raise BadValueError(f"--hop cannot stack the output {name!r}, whose shape changes")
+    return {name: np.stack([result[name] for result in results]) for name in entry.outputs}
+
+
+def real_values(tensor: Tensor, stored: Array | None = None) -> Array | None:
+    """What a quantised tensor's integers stand for: its present ones, or `stored`."""
+    if tensor.quantization is None or tensor.dtype.kind not in "iu":
+        return None
+    stored = tensor.data if stored is None else stored
+    return dequantize(stored, *broadcastable(tensor.quantization, tensor.ndim))
+
+
+def _value_labels(entry: Entry, lines: Sequence[str] | None) -> dict[str, Labels]:
+    """The outputs whose values are class numbers, as a detector's are, with their labels."""
+    named = {}
+    for name, tensor in entry.outputs.items():
+        if (file := tensor.record.card.value_labels) and tensor.dtype.kind in "iuf":
+            labels = attached_labels(entry.content, file, is_stated=not lines)
+            if lines:  # they must be as many as the model's own, or they would be shifted
+                labels = labels_for(lines, max(labels) + 1 if labels else len(lines))
+            if labels:
+                named[name] = labels
+    return named
+
+
+def _given_labels(outputs: Mapping[str, Tensor], lines: Sequence[str]) -> dict[str, Labels]:
+    """The outputs of class scores that these labels fit."""
+    ranked, misfits = {}, []
+    for name, tensor in outputs.items():
+        if classes := class_count(tensor):
+            try:
+                ranked[name] = labels_for(lines, classes)
+            except BadValueError as error:
+                misfits.append(f"output {name!r}: {error}")
+    if misfits and not ranked:
+        raise BadValueError("\n".join(misfits))
+    return ranked
+
+
+def _own_labels(entry: Entry, ranks_all: bool) -> dict[str, Labels]:
+    """The outputs of class scores for which the model holds labels, or all of them."""
+    labels = {
+        name: class_labels(entry.content, tensor.record, classes)
+        for name, tensor in entry.outputs.items()
+        if (classes := class_count(tensor))
+    }
+    return {name: found for name, found in labels.items() if found or ranks_all}
+
+
+def class_count(tensor: Tensor) -> int:
+    """Zero, unless the tensor is one row of numbers for each item of a batch."""
+    row = tensor.shape[1:] or tensor.shape
+    is_row = tensor.size and row and max(row) == math.prod(row)
+    return max(row) if is_row and tensor.dtype.kind in "iuf" else 0
+
+
+def _rank(scores: Array, labels: Labels, top: int) -> list[list[Prediction]]:
+    rows = scores.astype(np.float64)
+    orders = np.argsort(-rows, kind="stable")[:, :top].tolist()
+    return [
+        [Prediction(index, labels.get(index), float(row[index])) for index in order]
+        for row, order in zip(rows, orders, strict=True)
+    ]

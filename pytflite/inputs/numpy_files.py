@@ -1,0 +1,64 @@
+"""Reads .npy and .npz files. Nothing is ever unpickled, or allocated on a header's word."""
+
+import io
+import math
+import os
+import tokenize
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from numpy.lib.format import read_array_header_1_0, read_array_header_2_0, read_magic
+
+from pytflite.arrays import Array
+from pytflite.errors import BadValueError
+from pytflite.files import FilePath
+from pytflite.inputs.archives import ZIP_DAMAGE, read_in_pieces, require_within_limit, unpack
+
+_LONGEST_HEADER = 2**14  # NumPy refuses those of over 10,000 characters
+
+
+def read_npy(path: FilePath) -> Array:
+    with reading(path), Path(path).open("rb") as file:
+        return parse_npy(read_in_pieces(file))
+
+
+def read_npz(path: FilePath) -> dict[str, Array]:
+    with reading(path), zipfile.ZipFile(path) as archive:
+        require_within_limit(archive.infolist(), repr(os.fspath(path)))
+        return {
+            member.filename.removesuffix(".npy"): parse_npy(unpack(archive, member))
+            for member in archive.infolist()
+            if member.filename.endswith(".npy")
+        }
+
+
+def parse_npy(content: bytearray) -> Array:
+    """A view of `content`. Call it inside `reading`."""
+    header = io.BytesIO(content[:_LONGEST_HEADER])
+    read_header = read_array_header_1_0 if read_magic(header) == (1, 0) else read_array_header_2_0
+    try:
+        shape, is_fortran, dtype = read_header(header)
+    except (SyntaxError, TypeError, IndexError, RecursionError, tokenize.TokenError) as error:
+        raise ValueError("its header is damaged") from error
+    if dtype.hasobject:
+        raise ValueError("it holds Python objects, which only pickle could read")
+    count, present = math.prod(shape), len(content) - header.tell()
+    if min(shape, default=0) < 0 or count * dtype.itemsize > present:
+        raise ValueError(f"its header says {dtype}{list(shape)}, and {present:,} bytes follow")
+    values = np.frombuffer(content, dtype, count, header.tell())
+    return values.reshape(shape, order="F" if is_fortran else "C")
+
+
+@contextmanager
+def reading(path: FilePath) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise BadValueError(f"could not open {os.fspath(path)!r}: {error.strerror}") from error
+    except ZIP_DAMAGE as error:
+        raise BadValueError(
+            f"{os.fspath(path)!r} is not a whole NumPy file of plain numbers or strings: {error}"
+        ) from error

@@ -1,0 +1,108 @@
+"""The .npz file of a trace: a manifest, and tensors that are written and read one at a time."""
+
+import json
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pytflite.arrays import Array
+from pytflite.errors import BadValueError
+from pytflite.files import write_npy
+from pytflite.inputs.archives import require_within_limit, unpack
+from pytflite.inputs.numpy_files import parse_npy, reading
+from pytflite.limits import require_unpackable
+
+FORMAT = "pytflite-trace"
+VERSION = 1
+MANIFEST = "manifest"
+
+Json = dict[str, Any]
+
+# NumPy's fixed-width strings drop their trailing zero bytes, so the lengths are stored too.
+_LENGTHS = "_lengths"
+
+
+def write_tensor(archive: zipfile.ZipFile, key: str, values: Array) -> None:
+    with archive.open(f"{key}.npy", "w", force_zip64=True) as member:
+        write_npy(member, values)
+    if values.dtype.hasobject:
+        lengths = np.array([len(string) for string in values.flat], np.int64)
+        write_tensor(archive, key + _LENGTHS, lengths.reshape(values.shape))
+
+
+def read_tensor(path: Path, key: str) -> Array:
+    with reading(path), zipfile.ZipFile(path) as archive:
+        values, lengths = _member(archive, key), _member(archive, key + _LENGTHS)
+        if values is not None and lengths is not None:
+            values = _whole_strings(values, lengths, f"{key!r} in {str(path)!r}")
+    if values is None:
+        raise BadValueError(f"{str(path)!r} is not a whole trace: it has no array {key!r}")
+    return values
+
+
+def read_manifest(path: Path) -> Json | None:
+    """None for a .npz file that does not say that it is a trace."""
+    with reading(path), zipfile.ZipFile(path) as archive:
+        stored = _member(archive, MANIFEST)
+    try:
+        manifest = None if stored is None else json.loads(stored.item())
+    except (TypeError, ValueError, RecursionError):
+        return None
+    if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
+        return None
+    if (version := manifest.get("version")) != VERSION:
+        raise BadValueError(
+            f"{str(path)!r} is a trace of version {version!r}, and this pytflite reads up to "
+            f"version {VERSION}: upgrade pytflite"
+        )
+    return manifest
+
+
+def read_traced_inputs(path: Path) -> dict[str, Array] | None:
+    """What the traced invoke was given, by name. None if the file is not a trace."""
+    if (manifest := read_manifest(path)) is None:
+        return None
+    with parsing_manifest(path):
+        keys = {name: str(tensor["key"]) for name, tensor in manifest["inputs"].items()}
+    with reading(path), zipfile.ZipFile(path) as archive:
+        members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
+    wanted = [members[key] for key in keys.values() if key in members]
+    _require_within_limit(wanted, f"what {str(path)!r} gives as inputs")
+    return {name: read_tensor(path, key) for name, key in keys.items()}
+
+
+@contextmanager
+def parsing_manifest(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        raise BadValueError(
+            f"the manifest of the trace {str(path)!r} is damaged: {error!r}"
+        ) from error
+
+
+def _whole_strings(values: Array, lengths: Array, what: str) -> Array:
+    if values.dtype.kind != "S" or lengths.dtype.kind != "i" or (lengths < 0).any():
+        raise ValueError("its strings and their lengths do not agree")
+    require_unpackable(sum(map(int, lengths.flat)) - values.nbytes, what)
+    pairs = zip(values.flat, lengths.flat, strict=True)
+    strings = [bytes(string).ljust(length, b"\0") for string, length in pairs]
+    return np.array(strings, object).reshape(values.shape)
+
+
+def _require_within_limit(members: list[zipfile.ZipInfo], what: str) -> None:
+    """Only what is compressed counts, so a trace as it was written always opens."""
+    require_within_limit([m for m in members if m.compress_type != zipfile.ZIP_STORED], what)
+
+
+def _member(archive: zipfile.ZipFile, key: str) -> Array | None:
+    try:
+        member = archive.getinfo(f"{key}.npy")
+    except KeyError:
+        return None
+    _require_within_limit([member], f"{key!r} in {archive.filename!r}")
+    return parse_npy(unpack(archive, member))

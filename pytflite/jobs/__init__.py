@@ -1,1 +1,0 @@
-"""Whole jobs on one model, each a public function that returns records."""

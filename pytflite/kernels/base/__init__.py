@@ -1,0 +1,1 @@
+"""What kernels of several families are built from."""

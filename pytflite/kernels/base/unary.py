@@ -1,0 +1,71 @@
+"""The base of operators that map each element on its own."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from pytflite.arrays import Array
+from pytflite.format.enums import TensorType as T
+from pytflite.kernels.base.common import QUANTIZED, require, require_same_type, store
+from pytflite.numerics.affine import dequantize
+from pytflite.numerics.fixed_point import round_half_away
+from pytflite.numerics.interpolation import interpolate, sample
+from pytflite.runtime.buffer import Buffer
+from pytflite.runtime.node import Kernel, Node
+
+
+class Unary(Kernel):
+    """An input of 8 or 16 bits has few values, so Prepare tabulates the result for each."""
+
+    table: Buffer | None  # indexed by the input's bits, read as an unsigned number
+    checks_values = False  # Eval refuses some inputs, so the table is not all that it does
+
+    def plain(self, x: Array) -> Array:
+        """The result for floats, and for integers too wide to tabulate."""
+        raise NotImplementedError
+
+    def quantized(self, node: Node, x: Array) -> Array:
+        """The results for stored values `x`, given as int64. The caller saturates them."""
+        raise NotImplementedError
+
+    def prepare(self, node: Node) -> None:
+        (x,), (output,) = node.inputs, node.outputs
+        require_same_type(x, output)
+        output.resize(x.shape)
+        self.table = None
+        if x.type in QUANTIZED:
+            patterns = np.arange(256**x.dtype.itemsize).astype(x.dtype)
+            results, limits = self.quantized(node, patterns.astype(np.int64)), np.iinfo(x.dtype)
+            self.table = node.persistent(results.clip(limits.min, limits.max).astype(x.dtype))
+
+    def eval(self, node: Node) -> None:
+        x, output = node.inputs[0].data, node.outputs[0]
+        if self.table is None:
+            store(output, self.plain(x))
+        else:
+            output.data[...] = self.table.data.take(x.view(f"u{x.itemsize}"))
+
+
+class Sampled(Unary):
+    """The native runtimes too make a table of it, from the function of real numbers."""
+
+    def as_in_c(self, node: Node, x: Array) -> Array:
+        """The function of float32, to the last bit. NumPy's own differ from the C library's."""
+        raise NotImplementedError
+
+    def quantized(self, node: Node, x: Array) -> Array:
+        (source,), (output,) = node.inputs, node.outputs
+        if source.type is T.INT16:
+            return interpolated_steps(node, partial(self.as_in_c, node), x)
+        real = self.as_in_c(node, dequantize(x, source.scale, source.zero_point))
+        steps = round_half_away(real * (1 / np.float32(output.scale)))
+        return np.asarray(steps + output.zero_point)
+
+
+def interpolated_steps(node: Node, function: Callable[[Array], Array], x: Array) -> Array:
+    """The results for int16, which lie on straight lines between samples of `function`."""
+    (source,), (output,) = node.inputs, node.outputs
+    require(output.zero_point == 0, "an int16 output must have the zero point 0")
+    samples = sample(function, source.scale, source.zero_point, output.scale, np.float32)
+    return interpolate(samples, x)

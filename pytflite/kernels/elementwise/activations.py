@@ -1,0 +1,148 @@
+"""Activations that are operators of their own."""
+
+import math
+from typing import ClassVar
+
+import numpy as np
+
+from pytflite.arrays import Array
+from pytflite.format.enums import TensorType as T
+from pytflite.kernels.base.common import FLOATS, QUANTIZED, require
+from pytflite.kernels.base.unary import Sampled, Unary
+from pytflite.numerics import libm
+from pytflite.numerics.affine import quantize
+from pytflite.numerics.fixed_point import rounding_shift, split_ratio
+from pytflite.numerics.rescale import Requantize, Rescale
+from pytflite.numerics.scales import power_of_two
+from pytflite.numerics.sigmoid_table import STEPS_PER_UNIT, table_sigmoid, table_tanh
+from pytflite.numerics.transcendental import sigmoid, tanh
+from pytflite.runtime.node import Node
+from pytflite.runtime.registry import register
+from pytflite.runtime.tensor import Tensor
+
+_INTEGER_BITS = 4  # of the 32-bit argument of a fixed-point sigmoid or tanh
+
+
+class SCurve(Sampled):
+    """LOGISTIC and TANH, which have three integer forms each."""
+
+    types = (*FLOATS, T.BFLOAT16, *QUANTIZED)
+    exact_exponents: ClassVar[tuple[int, ...]]  # an int16 scale near these powers of two is snapped
+
+    def in_fixed_point(self, x: Array) -> Array:
+        """An int8 result, on the only scale that converters give it."""
+        raise NotImplementedError
+
+    def from_table(self, x: Array) -> Array:
+        raise NotImplementedError
+
+    def quantized(self, node: Node, x: Array) -> Array:
+        (source,), (output,) = node.inputs, node.outputs
+        if source.type is T.INT16:
+            require(
+                power_of_two(output.scale) == -15 and source.zero_point == output.zero_point == 0,
+                "int16 needs zero points of 0 and an output scale of 1/32768",
+            )
+            return self.from_table(self._table_argument(source.scale, x))
+        if source.type is T.INT8 and not node.profile.logistic_by_float_table:
+            return self._fixed_point_results(source, x)
+        return super().quantized(node, x)
+
+    def _table_argument(self, scale: float, x: Array) -> Array:
+        if (exponent := power_of_two(scale)) is not None and exponent in self.exact_exponents:
+            scale = 2.0**exponent
+        multiplier, shift = scale * STEPS_PER_UNIT, 0
+        while multiplier <= 32767 / 2 and shift <= 30:
+            multiplier, shift = multiplier * 2, shift + 1
+        # The product wraps on a scale of several units, which some converted models have.
+        product = x * int(min(multiplier, 2**31)) + (1 << shift >> 1)
+        return np.asarray(product.astype(np.int32) >> shift)
+
+    def _fixed_point_results(self, source: Tensor, x: Array) -> Array:
+        one = 2 ** (31 - _INTEGER_BITS)
+        rescale = Rescale.from_parts(*split_ratio(source.scale * one))
+        centred = x - source.zero_point
+        radius = math.floor((2**_INTEGER_BITS - 1) * one / 2.0 ** int(rescale.exponent))
+        inside = self.in_fixed_point(rescale(centred))
+        return np.select([centred <= -radius, centred >= radius], [-128, 127], inside)
+
+
+@register("LOGISTIC", max_version=3)
+class Logistic(SCurve):
+    exact_exponents = (-12,)
+
+    def plain(self, x: Array) -> Array:
+        return np.asarray(1 / (1 + np.exp(-x, dtype=np.float32)))
+
+    def as_in_c(self, node: Node, x: Array) -> Array:
+        return np.asarray(1 / (1 + libm.exp(-x)))
+
+    def in_fixed_point(self, x: Array) -> Array:
+        return rounding_shift(sigmoid(x, _INTEGER_BITS), 23) - 128
+
+    def from_table(self, x: Array) -> Array:
+        return table_sigmoid(x)
+
+
+@register("TANH", max_version=3)
+class Tanh(SCurve):
+    exact_exponents = (-12, -11)
+
+    def plain(self, x: Array) -> Array:
+        return np.asarray(np.tanh(x, dtype=np.float32))
+
+    def as_in_c(self, node: Node, x: Array) -> Array:
+        return libm.tanh(x)
+
+    def in_fixed_point(self, x: Array) -> Array:
+        return rounding_shift(tanh(x, _INTEGER_BITS), 24)
+
+    def from_table(self, x: Array) -> Array:
+        return table_tanh(x)
+
+
+class Clamp(Unary):
+    """The RELUs. Integers are centred on the input's zero point, then go through `requantize`."""
+
+    types: ClassVar[tuple[T, ...]] = (*FLOATS, T.INT8, T.UINT8)
+    low: ClassVar[float]
+    high: ClassVar[float]
+
+    def plain(self, x: Array) -> Array:
+        return np.asarray(x.clip(self.low, self.high))
+
+    def units(self, node: Node) -> Tensor:
+        """The tensor on whose scale the result is."""
+        return node.outputs[0]
+
+    def quantized(self, node: Node, x: Array) -> Array:
+        source, units = node.inputs[0], self.units(node)
+        low, high = quantize((self.low, self.high), units.scale, units.zero_point, units.dtype)
+        rescale = node.profile.rescale(node.op, source.scale, over=units.scale)
+        self.requantize = Requantize(rescale, units.zero_point, int(low), int(high))
+        return self.requantize(x - source.zero_point)
+
+
+@register("RELU", max_version=3)
+class Relu(Clamp):
+    types = (*FLOATS, *QUANTIZED)
+    low, high = 0.0, math.inf
+
+
+@register("RELU6", max_version=3)
+class Relu6(Clamp):
+    types = (*FLOATS, *QUANTIZED)
+    low, high = 0.0, 6.0
+
+    def units(self, node: Node) -> Tensor:
+        return node.outputs[0] if node.profile.relu6_rescales else node.inputs[0]
+
+
+@register("RELU_N1_TO_1")
+class ReluMinus1To1(Clamp):
+    low, high = -1.0, 1.0
+
+
+@register("RELU_0_TO_1")
+class Relu0To1(Clamp):
+    low, high = 0.0, 1.0

@@ -1,0 +1,181 @@
+"""Operators that combine two broadcast inputs, element by element."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from pytflite.arrays import Array
+from pytflite.format.enums import Activation
+from pytflite.format.enums import TensorType as T
+from pytflite.kernels.base.common import (
+    FLOATS,
+    QUANTIZED,
+    broadcast_shape,
+    require,
+    require_same_type,
+    store,
+)
+from pytflite.kernels.base.fused_activation import plain_bounds, quantized_bounds, requantize_to
+from pytflite.kernels.elementwise.binary_formulas import (
+    Formula,
+    Plain,
+    QuantizedProduct,
+    QuantizedSquaredSum,
+    QuantizedSum,
+    ShiftedSum,
+)
+from pytflite.numerics.rescale import Rescale
+from pytflite.numerics.scales import power_of_two
+from pytflite.runtime.node import Kernel, Node
+from pytflite.runtime.registry import register
+
+
+class Binary(Kernel):
+    """A subclass chooses the formula."""
+
+    inputs = 2
+
+    def check_types(self, node: Node) -> None:
+        require_same_type(*node.inputs, *node.outputs)
+
+    def choose_formula(self, node: Node) -> Formula:
+        raise NotImplementedError
+
+    def prepare(self, node: Node) -> None:
+        self.check_types(node)
+        node.outputs[0].resize(broadcast_shape(x.shape for x in node.inputs))
+        self.formula = self.choose_formula(node)
+
+    def eval(self, node: Node) -> None:
+        a, b = node.inputs
+        store(node.outputs[0], self.formula(a.data, b.data))
+
+
+class PlainBinary(Binary):
+    """A function of the stored values, whatever their scales."""
+
+    function: Formula
+
+    def choose_formula(self, node: Node) -> Formula:
+        return Plain(self.function)
+
+
+class FusedBinary(Binary):
+    """Arithmetic with a fused activation: `function` itself, unless the inputs are quantised."""
+
+    function: ClassVar[np.ufunc]
+
+    def activation(self, node: Node) -> int:
+        return int(node.options.fused_activation_function)
+
+    def quantized_formula(self, node: Node, activation: int) -> Formula:
+        raise NotImplementedError
+
+    def choose_formula(self, node: Node) -> Formula:
+        x, activation = node.inputs[0], self.activation(node)
+        # An int16 without a scale is an ordinary integer.
+        if x.type in QUANTIZED and (x.quantization or x.type is not T.INT16):
+            return self.quantized_formula(node, activation)
+        return self.plain_formula(node, activation)
+
+    def plain_formula(self, node: Node, activation: int) -> Formula:
+        output = node.outputs[0]
+        if output.type is T.COMPLEX64:
+            require(activation == Activation.NONE, "complex numbers cannot have an activation")
+            return Plain(self.function)
+        return Plain(self.function, *plain_bounds(activation, output.dtype))
+
+
+class SignedSum(FusedBinary):
+    sign: ClassVar[int]
+
+    def quantized_formula(self, node: Node, activation: int) -> Formula:
+        (a, b), (output,), profile = node.inputs, node.outputs, node.profile
+        if shifts := _power_of_two_shifts(node):
+            return ShiftedSum(shifts, self.sign, *quantized_bounds(activation, output))
+        left_shift = 15 if output.type is T.INT16 else 20
+        common_scale = 2 * max(a.scale, b.scale)
+        first, second = (profile.rescale(node.op, x.scale, over=common_scale) for x in (a, b))
+        to_output = profile.rescale(node.op, common_scale, over=2**left_shift * output.scale)
+        requantize = requantize_to(output, to_output, activation)
+        zero_points = a.zero_point, b.zero_point
+        return QuantizedSum(zero_points, left_shift, (first, second), self.sign, requantize)
+
+
+def _power_of_two_shifts(node: Node) -> tuple[int, int] | None:
+    """How far each input is from the output's scale, if the profile would shift them there."""
+    is_wanted = node.profile.power_of_two_add and node.options.pot_scale_int16
+    if not is_wanted or node.outputs[0].type is not T.INT16:
+        return None
+    tensors = *node.inputs, *node.outputs
+    a, b, output = (power_of_two(tensor.scale) for tensor in tensors)
+    if a is None or b is None or output != max(a, b) or any(t.zero_point for t in tensors):
+        return None
+    return max(b - a, 0), max(a - b, 0)
+
+
+@register("ADD", max_version=6)
+class Add(SignedSum):
+    types = (*FLOATS, *QUANTIZED, T.INT32, T.INT64)
+    options = "AddOptions"
+    function = np.add
+    sign = 1
+
+    def activation(self, node: Node) -> int:
+        is_ignored = node.inputs[0].type is T.INT32 and not node.profile.int32_add_clamps
+        return Activation.NONE if is_ignored else super().activation(node)
+
+
+@register("SUB", max_version=5)
+class Sub(SignedSum):
+    types = (*FLOATS, *QUANTIZED, T.INT32, T.INT64)
+    options = "SubOptions"
+    function = np.subtract
+    sign = -1
+
+
+@register("MUL", max_version=8)
+class Mul(FusedBinary):
+    types = (*FLOATS, *QUANTIZED, T.INT32, T.INT64, T.UINT32, T.COMPLEX64)
+    options = "MulOptions"
+    function = np.multiply
+
+    def narrows(self, node: Node) -> bool:
+        return node.inputs[0].type is T.INT16 and node.outputs[0].type in (T.INT8, T.UINT8)
+
+    def check_types(self, node: Node) -> None:
+        require_same_type(*node.inputs, *([] if self.narrows(node) else node.outputs))
+
+    def choose_formula(self, node: Node) -> Formula:
+        output = node.outputs[0]
+        if self.narrows(node):
+            # LiteRT ignores the scales here: it rounds to a 16-bit fraction, then to an 8-bit one.
+            narrowing = Rescale.from_parts(mantissa=2**16, exponent=-8)
+            return QuantizedProduct((0, 0), requantize_to(output, narrowing, self.activation(node)))
+        return super().choose_formula(node)
+
+    def quantized_formula(self, node: Node, activation: int) -> Formula:
+        (a, b), (output,) = node.inputs, node.outputs
+        rescale = node.profile.rescale(node.op, a.scale, b.scale, over=output.scale)
+        requantize = requantize_to(output, rescale, activation)
+        return QuantizedProduct((a.zero_point, b.zero_point), requantize)
+
+
+def squared_difference(a: Array, b: Array) -> Array:
+    return np.asarray(np.square(a - b))
+
+
+@register("SQUARED_DIFFERENCE", max_version=2)
+class SquaredDifference(Binary):
+    types = (*FLOATS, T.INT8, T.INT16, T.INT32)
+
+    def choose_formula(self, node: Node) -> Formula:
+        (a, b), (output,), profile = node.inputs, node.outputs, node.profile
+        if a.type not in QUANTIZED:
+            return Plain(squared_difference)
+        left_shift = 7 if a.type is T.INT8 else 0
+        common_scale = 2 * max(a.scale, b.scale)
+        first, second = (profile.rescale(node.op, x.scale, over=common_scale) for x in (a, b))
+        to_output = profile.rescale(node.op, common_scale**2, over=4**left_shift * output.scale)
+        requantize, zero_points = requantize_to(output, to_output), (a.zero_point, b.zero_point)
+        return QuantizedSquaredSum(zero_points, left_shift, (first, second), -1, requantize)

@@ -1,0 +1,88 @@
+"""Quotients and remainders. Where the result cannot be infinite, dividing by zero is an error."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pytflite.arrays import Array
+from pytflite.format.enums import TensorType as T
+from pytflite.kernels.base.common import FLOATS, QUANTIZED, require
+from pytflite.kernels.base.fused_activation import plain_bounds, requantize_to
+from pytflite.kernels.elementwise.binary import FusedBinary, PlainBinary
+from pytflite.kernels.elementwise.binary_formulas import Formula, Plain, centred
+from pytflite.numerics.fixed_point import bit_length, high_multiply, rounding_shift
+from pytflite.numerics.rescale import Requantize
+from pytflite.numerics.transcendental import reciprocal_of_one_plus
+from pytflite.runtime.node import Node
+from pytflite.runtime.registry import register
+
+
+def _require_nonzero(divisor: Array) -> None:
+    require(divisor.all(), "division by zero")
+
+
+def truncated_quotient(a: Array, b: Array) -> Array:
+    _require_nonzero(b)
+    return np.asarray(np.trunc(a / b))
+
+
+def floored_quotient(a: Array, b: Array) -> Array:
+    _require_nonzero(b)
+    if a.dtype.kind == "f":
+        return np.asarray(np.floor(np.divide(a, b, dtype=np.float64)))
+    return np.asarray(a // b)
+
+
+def floored_remainder(a: Array, b: Array) -> Array:
+    if a.dtype.kind != "f":
+        _require_nonzero(b)
+    return np.asarray(a % b)
+
+
+@dataclass(frozen=True)
+class QuantizedQuotient:
+    """a times the reciprocal of b, each first shifted until it fills 32 bits."""
+
+    zero_points: tuple[int, int]
+    requantize: Requantize
+
+    def __call__(self, a: Array, b: Array) -> Array:
+        a, b = map(centred, (a, b), self.zero_points)
+        _require_nonzero(b)
+        a, b, how = a * np.sign(b), np.abs(b), self.requantize
+        a_shift, b_shift = 31 - bit_length(np.where(a < 0, ~a, a)), 32 - bit_length(b)
+        fraction = high_multiply(a << a_shift, reciprocal_of_one_plus((b << b_shift) - 2**31))
+        shift = 31 + a_shift - b_shift - how.rescale.exponent
+        # Past either bound the result no longer changes: it is saturated, or zero.
+        steps = rounding_shift(high_multiply(fraction, how.rescale.mantissa), shift.clip(0, 33))
+        return np.asarray(np.clip(steps + how.zero_point, how.low, how.high))
+
+
+@register("DIV", max_version=2)
+class Div(FusedBinary):
+    types = (*FLOATS, *QUANTIZED, T.INT32)
+    options = "DivOptions"
+    function = np.divide
+
+    def plain_formula(self, node: Node, activation: int) -> Formula:
+        dtype = node.outputs[0].dtype
+        function = self.function if dtype.kind == "f" else truncated_quotient
+        return Plain(function, *plain_bounds(activation, dtype))
+
+    def quantized_formula(self, node: Node, activation: int) -> Formula:
+        (a, b), (output,) = node.inputs, node.outputs
+        rescale = node.profile.rescale(node.op, a.scale, over=b.scale * output.scale)
+        requantize = requantize_to(output, rescale, activation)
+        return QuantizedQuotient((a.zero_point, b.zero_point), requantize)
+
+
+@register("FLOOR_DIV", max_version=3)
+class FloorDiv(PlainBinary):
+    types = (T.FLOAT32, T.INT8, T.INT16, T.INT32)
+    function = staticmethod(floored_quotient)
+
+
+@register("FLOOR_MOD", max_version=2)
+class FloorMod(PlainBinary):
+    types = (T.FLOAT32, T.INT8, T.INT16, T.INT32, T.INT64)
+    function = staticmethod(floored_remainder)

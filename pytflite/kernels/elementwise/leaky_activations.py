@@ -1,0 +1,132 @@
+"""Activations that, unlike the RELUs, let something of a negative input through."""
+
+import math
+
+import numpy as np
+
+from pytflite.arrays import Array
+from pytflite.format.enums import TensorType as T
+from pytflite.kernels.base.common import FLOATS, QUANTIZED, require, require_same_type, require_type
+from pytflite.kernels.base.fused_activation import requantize_to
+from pytflite.kernels.base.unary import Sampled, Unary
+from pytflite.kernels.elementwise.binary import Binary
+from pytflite.kernels.elementwise.binary_formulas import Formula, Plain, QuantizedLeak
+from pytflite.numerics import floats, libm
+from pytflite.numerics.fixed_point import (
+    high_multiply,
+    narrow_mantissa,
+    rounding_shift,
+    saturating_shift,
+    split_ratio,
+)
+from pytflite.runtime.node import Node
+from pytflite.runtime.registry import register
+
+
+def leak(x: Array, slope: Array) -> Array:
+    return np.where(x >= 0, x, x * slope)
+
+
+@register("LEAKY_RELU", max_version=2)
+class LeakyRelu(Unary):
+    types = (*FLOATS, *QUANTIZED)
+    options = "LeakyReluOptions"
+
+    def prepare(self, node: Node) -> None:
+        self.alpha = node.options.alpha
+        super().prepare(node)
+
+    def plain(self, x: Array) -> Array:
+        return leak(x, self.alpha)
+
+    def quantized(self, node: Node, x: Array) -> Array:
+        (source,), (output,) = node.inputs, node.outputs
+        above, below = (
+            node.profile.rescale(node.op, source.scale, slope, over=output.scale)
+            for slope in (1, abs(self.alpha))
+        )
+        x, sign = x - source.zero_point, -1 if self.alpha < 0 else 1
+        return np.asarray(np.where(x >= 0, above(x), sign * below(x)) + output.zero_point)
+
+
+@register("PRELU")
+class Prelu(Binary):
+    types = (*FLOATS, *QUANTIZED)
+
+    def check_types(self, node: Node) -> None:
+        x, slopes = node.inputs
+        require_same_type(x, node.outputs[0])
+        require_type(slopes, "alpha", T.INT8 if x.type is T.INT16 else x.type)
+
+    def choose_formula(self, node: Node) -> Formula:
+        (x, slopes), (output,) = node.inputs, node.outputs
+        if x.type not in QUANTIZED:
+            return Plain(leak)
+        above, below = (
+            requantize_to(output, node.profile.rescale(node.op, x.scale, unit, over=output.scale))
+            for unit in (1, slopes.scale)
+        )
+        return QuantizedLeak((x.zero_point, slopes.zero_point), above, below)
+
+
+@register("ELU")
+class Elu(Sampled):
+    types = (*FLOATS, T.INT8)
+
+    def plain(self, x: Array) -> Array:
+        return np.where(x < 0, np.expm1(x), x)
+
+    def as_in_c(self, node: Node, x: Array) -> Array:
+        return np.where(x < 0, libm.expm1(x) if node.profile.elu_by_expm1 else libm.exp(x) - 1, x)
+
+
+@register("GELU", max_version=3)
+class Gelu(Sampled):
+    types = (*FLOATS, *QUANTIZED)
+    options = "GeluOptions"
+
+    def prepare(self, node: Node) -> None:
+        self.is_approximate = bool(node.options.approximate)
+        super().prepare(node)
+
+    def plain(self, x: Array) -> Array:
+        x = x.astype(np.float32, copy=False)
+        gate = 1 + np.tanh(_cubic(x)) if self.is_approximate else floats.erfc(x * -math.sqrt(0.5))
+        return np.asarray(0.5 * x * gate)
+
+    def as_in_c(self, node: Node, x: Array) -> Array:
+        gate = 1 + libm.tanh(_cubic(x)) if self.is_approximate else libm.erfc(x * -math.sqrt(0.5))
+        return np.asarray(0.5 * x * gate)
+
+
+def _cubic(x: Array) -> Array:
+    return np.asarray(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x))
+
+
+@register("HARD_SWISH")
+class HardSwish(Unary):
+    types = (*FLOATS, T.INT8, T.UINT8)
+
+    def plain(self, x: Array) -> Array:
+        x = x.astype(np.float32, copy=False)
+        return np.asarray(x * np.clip(x + 3, 0, 6) / 6)
+
+    def quantized(self, node: Node, x: Array) -> Array:
+        """x times a gate from 0 to 1, in 16 bits."""
+        (source,), (output,), profile = node.inputs, node.outputs, node.profile
+        x, scale = (x - source.zero_point) << 7, source.scale / 2**7
+        gate = (_saturating_product(x, profile.ratio(node.op, scale, over=3 / 2**15)) + 2**15) >> 1
+        mantissa, exponent = split_ratio(profile.ratio(node.op, scale, over=output.scale))
+        require(exponent <= 0, "the input's scale must be less than 128 times the output's")
+        product = gate * high_multiply(x, narrow_mantissa(mantissa), 16)
+        truncated = np.sign(product) * (np.abs(product) >> 15)
+        return rounding_shift(truncated, -exponent) + output.zero_point
+
+
+def _saturating_product(x: Array, ratio: Array) -> Array:
+    mantissa, exponent = split_ratio(ratio)
+    if exponent <= 0:
+        return rounding_shift(high_multiply(x, narrow_mantissa(mantissa), 16), -exponent)
+    # The last doubling waits until after the product, which then cannot hide a saturation.
+    shifted = saturating_shift(x, min(int(exponent) - 1, 16), 16)
+    return saturating_shift(high_multiply(shifted, narrow_mantissa(mantissa), 16), 1, 16)

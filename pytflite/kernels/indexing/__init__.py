@@ -1,0 +1,1 @@
+"""Operators that read, write or find elements at positions that are data."""

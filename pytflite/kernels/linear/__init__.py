@@ -1,0 +1,1 @@
+"""Operators whose outputs are weighted sums: convolutions and matrix products."""

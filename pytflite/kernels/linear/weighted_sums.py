@@ -1,0 +1,274 @@
+"""The ways to compute a weighted sum: in float, in integers, and hybrid.
+
+Each turns the input and the weights into plain numbers, lets the operator multiply them in its own
+geometry, and turns the sums into outputs. Integers go through floating-point BLAS too, in a type
+that Prepare proves wide enough to hold every partial sum exactly.
+"""
+
+import math
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pytflite.arrays import Array
+from pytflite.errors import OperatorError
+from pytflite.format.enums import TensorType as T
+from pytflite.kernels.base.common import require, require_type
+from pytflite.kernels.base.fused_activation import real_bounds, requantize_to
+from pytflite.kernels.base.scratch_limit import buffer_bytes
+from pytflite.kernels.linear.blockwise import scale_blocks
+from pytflite.numerics.bulk import BulkRequantize, largest_piece, suits_bulk
+from pytflite.numerics.hybrid import quantize_rows
+from pytflite.numerics.rescale import Requantize, Rescale, Rounding
+from pytflite.runtime.node import Node
+from pytflite.runtime.tensor import Tensor
+
+Multiply = Callable[[Array], Array]  # the input's numbers to sums, with channels last
+
+SIGNED_WEIGHTS = (T.INT8, T.INT4, T.INT2)
+REAL_WEIGHTS = (T.FLOAT32, T.FLOAT16, T.BFLOAT16)
+
+# For each type of input, those of the weights and of the bias.
+_INTEGER_OPERANDS = {
+    T.UINT8: ((T.UINT8,), (T.INT32,)),
+    T.INT8: (SIGNED_WEIGHTS, (T.INT32,)),
+    T.INT16: ((*SIGNED_WEIGHTS, T.INT16), (T.INT16, T.INT32, T.INT64)),
+}
+_MATRIX_OPS = ("FULLY_CONNECTED", "BATCH_MATMUL")
+_EXACT_IN_FLOAT32 = 2**24
+_QUANTIZING_BYTES = 20  # of temporaries, for each input
+_REQUANTIZING_BYTES = 44  # of temporaries, for each sum
+
+
+@dataclass(frozen=True)
+class Operands:
+    x: Tensor
+    weights: Tensor
+    bias: Tensor | None
+    output: Tensor
+    channel_axis: int  # of the weights
+    depth_axis: int | None = None  # the one axis that a sum runs along; or it takes all the others
+
+    @property
+    def channels(self) -> int:
+        return self.weights.shape[self.channel_axis]
+
+    def weight_scales(self) -> Array:
+        """One scale, or one for each output channel."""
+        quantization = self.weights.quantization
+        if quantization is None:
+            raise OperatorError("integer weights must be quantised, and these have no scale")
+        require(
+            quantization.scales.size == 1 or quantization.axis == self.channel_axis,
+            f"the weights have scales along axis {quantization.axis}, not {self.channel_axis}",
+        )
+        return quantization.scales
+
+    def largest_sum(self, largest_input: int, weight_zero_point: int) -> int:
+        """A bound on the magnitude of any partial sum of products."""
+        weights = self.weights
+        others = tuple(axis for axis in range(weights.ndim) if axis != self.channel_axis)
+        summed = others if self.depth_axis is None else (self.depth_axis,)
+        if not weights.is_constant:
+            terms = math.prod(weights.shape[axis] for axis in summed)
+            return largest_input * _largest(weights, weight_zero_point) * terms
+        dtype = np.int16 if _largest(weights, weight_zero_point) < 2**15 else np.int32
+        magnitudes = np.subtract(weights.data, weight_zero_point, dtype=dtype)
+        np.abs(magnitudes, out=magnitudes)
+        return largest_input * int(magnitudes.sum(summed).max(initial=0))
+
+
+class FloatArithmetic:
+    dtype: np.dtype[Any] = np.dtype(np.float32)
+
+    def __init__(self, operands: Operands, activation: int) -> None:
+        require_type(operands.output, "the output", operands.x.type)
+        if operands.bias:
+            require_type(operands.bias, "the bias", *REAL_WEIGHTS)
+        self.operands = operands
+        self.low, self.high = real_bounds(activation)
+
+    def weights(self) -> Array:
+        return self.operands.weights.data.astype(self.dtype, copy=False)
+
+    def working_bytes(self, inputs: int, outputs: int) -> int:
+        """The memory that this many values take, besides what the multiplication does."""
+        return 4 * outputs + buffer_bytes(outputs, 4)
+
+    def __call__(
+        self, x: Array, multiply: Multiply, output: Array, extremes: Array | None = None
+    ) -> None:
+        """`extremes` are those of the whole batch entries, if `x` is a piece of them."""
+        sums = self.sums(x.astype(np.float32, copy=False), multiply, extremes)
+        if self.operands.bias:
+            sums += self.operands.bias.data.ravel()
+        sums.reshape(output.shape).clip(self.low, self.high, out=output)
+
+    def sums(self, x: Array, multiply: Multiply, extremes: Array | None = None) -> Array:
+        return multiply(x)
+
+
+class HybridMethod(Enum):
+    SYMMETRIC = "symmetric"
+    ASYMMETRIC = "asymmetric"
+    ASYMMETRIC_WEIGHT_SCALE_FIRST = "asymmetric, and the two scales are applied one at a time"
+
+
+class HybridArithmetic(FloatArithmetic):
+    """Float inputs and outputs around integer weights. Each batch entry is quantised on its own."""
+
+    def __init__(self, operands: Operands, activation: int, method: HybridMethod) -> None:
+        super().__init__(operands, activation)
+        self.method = method
+        self.scales = operands.weight_scales()
+        self.dtype = exact_type(operands.largest_sum(255, 0))
+
+    def weights(self) -> Array:
+        # The oldest converters stored signed weights in a uint8 tensor.
+        return self.operands.weights.data.view(np.int8).astype(self.dtype)
+
+    def working_bytes(self, inputs: int, outputs: int) -> int:
+        return _hybrid_bytes(inputs, outputs)
+
+    def sums(self, x: Array, multiply: Multiply, extremes: Array | None = None) -> Array:
+        asymmetric = self.method is not HybridMethod.SYMMETRIC
+        steps, scales = quantize_rows(x.reshape(len(x), -1), asymmetric, extremes)
+        sums = multiply(steps.reshape(x.shape).astype(self.dtype)).astype(np.float32)
+        scales = scales.reshape(-1, *(1,) * (sums.ndim - 1))
+        if self.method is HybridMethod.ASYMMETRIC_WEIGHT_SCALE_FIRST:
+            return np.asarray(sums * self.scales * scales)
+        return np.asarray(sums * (scales * self.scales))
+
+
+class BlockwiseArithmetic(FloatArithmetic):
+    """Hybrid, with a scale for each block of a row of weights. The scales go into the weights."""
+
+    def __init__(self, operands: Operands, activation: int, scales: Array) -> None:
+        super().__init__(operands, activation)
+        self.scales = scales
+
+    def weights(self) -> Array:
+        return scale_blocks(self.operands.weights.data, self.scales)
+
+    def working_bytes(self, inputs: int, outputs: int) -> int:
+        return _hybrid_bytes(inputs, outputs)
+
+    def sums(self, x: Array, multiply: Multiply, extremes: Array | None = None) -> Array:
+        steps, scales = quantize_rows(x, asymmetric=True)
+        return np.asarray(multiply(steps) * scales)
+
+
+class IntegerArithmetic:
+    """`rounding` replaces the profile's. An int32 output gets the sums of the stored values."""
+
+    def __init__(
+        self, node: Node, operands: Operands, activation: int, rounding: Rounding | None = None
+    ) -> None:
+        x, weights, bias, output = operands.x, operands.weights, operands.bias, operands.output
+        weight_types, bias_types = _INTEGER_OPERANDS[x.type]
+        require_type(weights, "the weights", *weight_types)
+        if bias:
+            require_type(bias, "the bias", *bias_types)
+        self.operands = operands
+        bias_type = bias.type if bias else node.options.get("quantized_bias_type")
+        self.is_wide = x.type is T.INT16 and (
+            bias_type != T.INT32 or weights.type is T.INT16 or node.op in node.profile.always_wide
+        )
+        if output.type is T.INT32:
+            self.input_zero_point = self.weight_zero_point = 0
+            self.requantize = Requantize(Rescale.of(1, Rounding.FLOAT), 0, -(2**31), 2**31 - 1)
+        else:
+            scales = _scales_in_use(node, operands)
+            # Convolutions ignore the zero point of signed weights, which should be 0.
+            is_affine = weights.type is T.UINT8 or (node.op in _MATRIX_OPS and scales.size == 1)
+            self.input_zero_point = x.zero_point
+            self.weight_zero_point = weights.zero_point if is_affine else 0
+            rescale = node.profile.rescale(
+                node.op, x.scale, scales, over=output.scale, wide=self.is_wide
+            )
+            rescale = Rescale.of(rescale.ratio, rounding) if rounding else rescale
+            self.requantize = requantize_to(output, rescale, activation)
+        largest_input = _largest(x, self.input_zero_point)
+        self.largest_sum = operands.largest_sum(largest_input, self.weight_zero_point)
+        self.dtype = exact_type(self.largest_sum)
+        self.output_multiple = output.size  # every call's output has a multiple of this size
+
+    def weights(self) -> Array:
+        return np.subtract(self.operands.weights.data, self.weight_zero_point, dtype=self.dtype)
+
+    def working_bytes(self, inputs: int, outputs: int) -> int:
+        at_once = min(outputs, largest_piece(self.operands.channels)) if self._is_bulk else outputs
+        return self.dtype.itemsize * (inputs + outputs) + _REQUANTIZING_BYTES * at_once
+
+    def __call__(
+        self, x: Array, multiply: Multiply, output: Array, extremes: Array | None = None
+    ) -> None:
+        if self._bulk:
+            self._bulk(multiply(self._centred(x)), output)
+        else:
+            output[...] = self.requantize(self.accumulators(x, multiply)).reshape(output.shape)
+
+    def accumulators(self, x: Array, multiply: Multiply) -> Array:
+        """The sums with their bias, wrapped to the width that the native runtimes use."""
+        sums = multiply(self._centred(x))
+        if self.largest_sum >= 2**31:
+            sums = sums.astype(np.int64)
+        sums = sums.astype(np.int64 if self.is_wide else np.int32)
+        if self.operands.bias:
+            sums += self.operands.bias.data.ravel()
+        return sums
+
+    def _centred(self, x: Array) -> Array:
+        centred = x.astype(self.dtype)
+        centred -= self.input_zero_point
+        return centred
+
+    @cached_property
+    def _is_bulk(self) -> bool:
+        bias = self.operands.bias
+        if not suits_bulk(self.requantize) or (bias and not bias.is_constant):
+            return False
+        largest_bias = int(np.abs(bias.data, dtype=np.int64).max(initial=0)) if bias else 0
+        return self.largest_sum + largest_bias < 2**31
+
+    @cached_property
+    def _bulk(self) -> BulkRequantize | None:
+        if not self._is_bulk:
+            return None
+        bias = np.zeros(self.operands.channels, np.int64)
+        if self.operands.bias:
+            bias += self.operands.bias.data.ravel()
+        return BulkRequantize(self.requantize, bias, self.output_multiple)
+
+
+Arithmetic = FloatArithmetic | IntegerArithmetic
+
+
+def _scales_in_use(node: Node, operands: Operands) -> Array:
+    scales = operands.weight_scales()
+    if scales.size == 1 or node.op not in node.profile.one_weight_scale:
+        return scales
+    warnings.warn(
+        f"{node.op} has a scale for each column, which LiteRT reads as 0, so every result is 0. "
+        'Quantise its weights with one scale, or use numerics="micro" to see the true products.',
+        stacklevel=1,
+    )
+    return np.zeros_like(scales)
+
+
+def _hybrid_bytes(inputs: int, outputs: int) -> int:
+    return _QUANTIZING_BYTES * inputs + 20 * outputs
+
+
+def _largest(tensor: Tensor, zero_point: int) -> int:
+    limits = np.iinfo(tensor.dtype)
+    return int(max(abs(limits.min - zero_point), abs(limits.max - zero_point)))
+
+
+def exact_type(largest_sum: int) -> np.dtype[Any]:
+    return np.dtype(np.float32 if largest_sum <= _EXACT_IN_FLOAT32 else np.float64)

@@ -1,0 +1,1 @@
+"""Operators that rearrange, repeat or resize values, in a pattern that their shapes fix."""

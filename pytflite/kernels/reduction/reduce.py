@@ -1,0 +1,224 @@
+"""Operators that combine the elements along some axes into one."""
+
+import math
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from pytflite.arrays import Array, Shape
+from pytflite.format.enums import TensorType as T
+from pytflite.kernels.base.common import (
+    FLOATS,
+    INDICES,
+    QUANTIZED,
+    integers,
+    require,
+    require_same_quantization,
+    require_same_type,
+    resolve_axis,
+)
+from pytflite.kernels.base.fused_activation import requantize_to
+from pytflite.numerics.affine import quantize
+from pytflite.numerics.rescale import Requantize, Rescale
+from pytflite.runtime.node import Kernel, Node
+from pytflite.runtime.registry import register
+from pytflite.runtime.tensor import Tensor
+
+_NUMBERS = (*FLOATS, *QUANTIZED, *INDICES)
+
+
+def resolve_axes(axes: list[int], rank: int) -> list[int]:
+    """Ascending and without repeats. A scalar is its own reduction, whichever axes are named."""
+    return sorted({resolve_axis(axis, rank) for axis in axes}) if rank else []
+
+
+def _is_quantized(tensor: Tensor) -> bool:
+    return tensor.type in QUANTIZED and tensor.quantization is not None
+
+
+def _divided(rescale: Rescale, count: int) -> Rescale:
+    """Folds a division into the mantissa, keeping as many of its bits as the shift allows."""
+    mantissa, exponent = int(rescale.mantissa), int(rescale.exponent)
+    shift = min(count.bit_length() - 1, 32, 31 + exponent)
+    divided = Rescale.from_parts((mantissa << shift) // count, exponent - shift)
+    return replace(divided, rounding=rescale.rounding)
+
+
+class Reduce(Kernel):
+    inputs = 2
+    options = "ReducerOptions"
+    shape_inputs = (1,)
+
+    combine: ClassVar[np.ufunc]
+
+    def prepare(self, node: Node) -> None:
+        (x, axes_tensor), (output,) = node.inputs, node.outputs
+        require_same_type(x, output)
+        axes = resolve_axes(integers(axes_tensor, "the axes"), x.ndim)
+        self.axes = node.persistent(np.array(axes, np.int32))
+        self.count = math.prod(x.shape[axis] for axis in axes)  # of elements behind each result
+        self.kept_shape: Shape = tuple(1 if i in axes else size for i, size in enumerate(x.shape))
+        remaining = (size for i, size in enumerate(x.shape) if i not in axes)
+        output.resize(self.kept_shape if node.options.keep_dims else remaining)
+
+    def eval(self, node: Node) -> None:
+        self.reduce(node.inputs[0].data, node.outputs[0].data)
+
+    def reduce(self, x: Array, into: Array, **keywords: Any) -> Array:
+        """Combine in the type of `into`, where integers wrap."""
+        axes, kept = tuple(self.axes.data.tolist()), into.reshape(self.kept_shape)
+        self.combine.reduce(x, axes, into.dtype, kept, keepdims=True, **keywords)
+        return into
+
+
+@register("REDUCE_ANY")
+class ReduceAny(Reduce):
+    types = (T.BOOL,)
+    combine = np.logical_or
+
+
+@register("REDUCE_ALL")
+class ReduceAll(Reduce):
+    types = (T.BOOL,)
+    combine = np.logical_and
+
+
+class Extreme(Reduce):
+    """Passes over NaN, as the native runtimes' comparison does."""
+
+    types = (*_NUMBERS, T.BOOL)
+
+    def prepare(self, node: Node) -> None:
+        super().prepare(node)
+        x, output = node.inputs[0], node.outputs[0]
+        require_same_quantization(x, output)
+        lowest, highest = _finite_range(x.dtype)
+        self.initial = lowest if self.combine is np.fmax else highest
+        is_whole = self.axes.shape == (x.ndim,) and x.size > 0
+        self.starts_from_first = is_whole and node.profile.whole_extremes_start_from_first
+
+    def eval(self, node: Node) -> None:
+        x, output = node.inputs[0].data, node.outputs[0].data
+        initial = x.flat[0] if self.starts_from_first else self.initial
+        if np.isnan(initial):  # no comparison ever displaces it
+            output[...] = initial
+        else:
+            self.reduce(x, output, initial=initial)
+
+
+def _finite_range(dtype: np.dtype[Any]) -> tuple[Any, Any]:
+    if dtype.kind == "b":
+        return False, True
+    limits = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
+    return limits.min, limits.max
+
+
+@register("REDUCE_MAX", max_version=3)
+class ReduceMax(Extreme):
+    combine = np.fmax
+
+
+@register("REDUCE_MIN", max_version=3)
+class ReduceMin(Extreme):
+    combine = np.fmin
+
+
+@register("SUM", max_version=2)
+class Sum(Reduce):
+    """Narrow integers with no scale add up as integers, where the native runtimes give zeros."""
+
+    types: ClassVar[Collection[T]] = (*_NUMBERS, T.BOOL)
+    combine = np.add
+
+    requantize: Requantize | None  # for the sum of (x - its zero point), if that is quantised
+
+    def prepare(self, node: Node) -> None:
+        super().prepare(node)
+        x, output = node.inputs[0], node.outputs[0]
+        self.requantize = None
+        if _is_quantized(x):
+            self.sums = node.scratch(output.shape, np.int32)
+            self.zero_points_sum = np.int64(x.zero_point * self.count).astype(np.int32)
+            # For an empty input the native runtimes store 0, not the zero point.
+            nothing = Requantize(Rescale.of(0), 0, 0, 0)
+            self.requantize = requantize_to(output, self.rescale(node)) if self.count else nothing
+        elif x.type is T.FLOAT16:  # it has too few digits for a running sum
+            self.sums = node.scratch(output.shape, np.float32)
+
+    def rescale(self, node: Node) -> Rescale:
+        return node.profile.rescale(node.op, node.inputs[0].scale, over=node.outputs[0].scale)
+
+    def eval(self, node: Node) -> None:
+        x, output = node.inputs[0].data, node.outputs[0].data
+        if self.requantize:
+            sums = self.reduce(x, self.sums.data)
+            sums -= self.zero_points_sum
+            output[...] = self.requantize(sums)
+        elif x.dtype == np.float16:
+            output[...] = self.reduce(x, self.sums.data)
+        else:
+            self.reduce(x, output)
+
+
+@register("MEAN", max_version=3)
+class Mean(Sum):
+    types = _NUMBERS
+
+    def prepare(self, node: Node) -> None:
+        super().prepare(node)
+        output = node.outputs[0]
+        if not self.requantize and output.type not in FLOATS:
+            self.sums = node.scratch(output.shape, np.int64)
+
+    def rescale(self, node: Node) -> Rescale:
+        return _divided(super().rescale(node), self.count)
+
+    def eval(self, node: Node) -> None:
+        x, output = node.inputs[0].data, node.outputs[0].data
+        if self.requantize:
+            super().eval(node)
+        elif not self.count:
+            output[...] = np.nan if x.dtype.kind == "f" else 0
+        elif x.dtype.kind == "f":
+            sums = self.sums.data if x.dtype == np.float16 else output
+            np.divide(self.reduce(x, sums), self.count, out=output)
+        else:
+            sums = self.reduce(x, self.sums.data)
+            output[...] = (sums - np.fmod(sums, self.count)) // self.count  # towards zero
+
+
+@register("REDUCE_PROD", max_version=2)
+class ReduceProd(Reduce):
+    types = (T.FLOAT32, *QUANTIZED, *INDICES, T.BOOL)
+    combine = np.multiply
+
+    def prepare(self, node: Node) -> None:
+        super().prepare(node)
+        x, output = node.inputs[0], node.outputs[0]
+        if _is_quantized(x) and self.count:
+            require(x.type is not T.UINT8, "a quantised input must be int8 or int16, not uint8")
+            self.products = node.scratch((output.size,), np.int32)
+            # Each factor takes an equal share of the rescaling, so that the product stays small.
+            share = output.scale ** (1 / self.count)
+            rescale = node.profile.rescale(node.op, x.scale, over=share, wide=True)
+            self.requantize = requantize_to(output, rescale)
+
+    def eval(self, node: Node) -> None:
+        x, output = node.inputs[0], node.outputs[0]
+        if not _is_quantized(x):
+            self.reduce(x.data, output.data)
+        elif self.count:
+            output.data[...] = self._quantized_product(x).reshape(output.shape)
+        else:
+            output.data[...] = quantize(1, output.scale, output.zero_point, output.dtype)
+
+    def _quantized_product(self, x: Tensor) -> Array:
+        axes, products = self.axes.data.tolist(), self.products.data
+        leading = np.moveaxis(x.data, axes, range(len(axes))).reshape(self.count, products.size)
+        factors = leading.astype(np.int64) - x.zero_point
+        products[...] = factors[0]
+        for factor in factors[1:]:  # every step rounds, so they cannot be taken together
+            products[...] = self.requantize.rescale(products * factor)
+        return self.requantize(products)

@@ -1,0 +1,1 @@
+"""The StableHLO operators that have no twin among the older builtins."""

@@ -1,0 +1,1 @@
+"""Operators that run other subgraphs, or keep something from one invoke to the next."""

@@ -1,0 +1,1 @@
+"""Tables, charts and pages, for the terminal, notebooks and HTML."""

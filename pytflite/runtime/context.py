@@ -1,0 +1,64 @@
+"""What all the nodes of a model share, whichever subgraph they are in."""
+
+from collections import Counter
+from typing import Any, TypeVar
+
+from pytflite.errors import ModelError
+from pytflite.format.records import Model, SubgraphRecord
+from pytflite.limits import Limits
+from pytflite.numerics.profile import Profile
+from pytflite.runtime.budget import Budget
+from pytflite.runtime.guard import Guard
+
+Place = tuple[int, int]  # a subgraph, and a node in it
+
+
+class Shared:
+    """State that belongs to a whole model, such as its resource variables.
+
+    A family of kernels derives its own kind, and `Context.shared` gives it the one instance.
+    """
+
+    def __init__(self, model: Model, budget: Budget) -> None:
+        pass
+
+    def reset(self, profile: Profile) -> None:
+        """Do what resetting the interpreter does to this state, which by default is nothing."""
+
+    def restart(self) -> None:
+        """Forget what invokes have changed, which a native runtime's reset may not."""
+
+
+S = TypeVar("S", bound=Shared)
+
+
+class Context:
+    """All that a kernel may ask about the world outside its node, as in TfLiteContext.
+
+    It refers to no node or subgraph, so dropping a graph frees its arenas at once.
+    """
+
+    def __init__(
+        self, model: Model, profile: Profile, limits: Limits, scratch_limit: int | None = None
+    ) -> None:
+        self.model = model
+        self.profile = profile
+        self.limits = limits
+        self.scratch_limit = scratch_limit
+        self.budget = Budget(limits)
+        self.guard = Guard()
+        self.call_counts: dict[Place, int] = {}  # in this invoke
+        self.plan_counts: Counter[tuple[Place, int]] = Counter()  # since the last allocation
+        self.states: dict[type[Shared], Any] = {}
+
+    def subgraph(self, index: int) -> SubgraphRecord:
+        """The subgraph that the model refers to by this index."""
+        if not 0 <= index < (count := len(self.model.subgraphs)):
+            raise ModelError(f"there is no subgraph {index}: the model has {count}")
+        return self.model.subgraphs[index]
+
+    def shared(self, kind: type[S]) -> S:
+        if kind not in self.states:
+            self.states[kind] = kind(self.model, self.budget)
+        state: S = self.states[kind]
+        return state

@@ -1,0 +1,27 @@
+"""How a model is to be run."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from pytflite.limits import Limits, current_limits
+from pytflite.numerics.profile import Profile, profile_named
+from pytflite.runtime.backend import Backend
+from pytflite.runtime.node import Kernel
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    """A public function builds this once, with `run_options`, and passes it on whole.
+
+    It holds no state, so one record serves any number of graphs, in any process.
+    """
+
+    profile: Profile = field(default_factory=profile_named)
+    backend: Callable[[int], Backend] = Backend  # makes one for a number of threads
+    threads: int = 1
+    signature: str | None = None  # where `Entry.open` enters the model
+    custom_ops: Mapping[str, type[Kernel]] = field(default_factory=dict)
+    preserve_all: bool = False  # no two tensors share memory
+    arena_size: int | None = None
+    scratch_limit: int | None = None
+    limits: Limits = field(default_factory=current_limits)

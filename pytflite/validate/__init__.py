@@ -1,1 +1,0 @@
-"""Did conversion break a model, and where?"""

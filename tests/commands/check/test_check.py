@@ -1,0 +1,167 @@
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import pytflite
+from pytflite.commands.check.rules import RULES
+from pytflite.format.reader import salvage_model
+from pytflite.format.writer import write_model
+from tests.commands.check.planted import (
+    BIAS,
+    FLOAT,
+    INT8,
+    PLANTED,
+    POOLED,
+    ROWS,
+    SCORES,
+    WEIGHTS,
+    repeated,
+    requantized,
+    single,
+    with_tensor,
+)
+from tests.format.files import Editable
+from tests.kernels.cases import collect
+from tests.support.build import Net, const, out, rand
+from tests.support.flow import COUNTER, counted, like, loop, program
+from tests.support.manual import page_text
+
+
+def findings(model, **options):
+    content = model if isinstance(model, bytes) else write_model(model)
+    return pytflite.check(content, **options).findings
+
+
+def places(model, **options):
+    return [(finding.rule, finding.node) for finding in findings(model, **options)]
+
+
+@pytest.mark.parametrize("planted", PLANTED, ids=lambda planted: planted.rule)
+def test_a_rule_finds_its_fault_and_passes_the_healthy_twin(planted):
+    assert findings(planted.healthy, target=planted.target) == []
+    found = findings(planted.broken, target=planted.target)
+    assert (planted.rule, planted.node, planted.tensor) in [
+        (f.rule, f.node, f.tensor) for f in found
+    ]
+
+
+def test_every_rule_is_planted_and_documented():
+    assert {planted.rule for planted in PLANTED} | {"operator-code"} == set(RULES)
+    page = page_text("docs/checking.md")
+    listed = re.findall(r"^\| `([\w-]+)` \| (error|warning|info) \|", page, re.MULTILINE)
+    assert sorted(listed) == sorted((rule.name, rule.severity) for rule in RULES.values())
+
+
+def test_it_goes_on_after_a_fault_and_reports_each_once():
+    model = with_tensor(INT8, WEIGHTS, data=b"short")
+    model = with_tensor(model, POOLED, shape=(1, 2, 3, 3))
+    model = requantized(model, SCORES, zero_point=0)
+    assert places(model) == [("buffer-size", 0), ("stored-shape", 1), ("fixed-parameters", 2)]
+
+
+@pytest.mark.parametrize("target", ["litert", "micro"])
+def test_records_that_the_reader_refuses_are_findings(target):
+    file = Editable(requantized(INT8, SCORES, zero_point=0))
+    file.tensors[WEIGHTS].buffer, file.tensors[BIAS].type = 99, 99
+    file.graph.operators[1].opcodeIndex = 99
+    assert [(f.rule, f.node, f.tensor) for f in findings(file.content(), target=target)] == [
+        ("invalid-tensor", 0, WEIGHTS),
+        ("invalid-tensor", 0, BIAS),
+        ("operator-code", 1, None),
+        ("fixed-parameters", 2, SCORES),
+    ]
+
+
+def test_a_fault_in_a_loop_s_body_names_its_subgraph():
+    model = repeated("plain")
+    body = with_tensor(replace(model, subgraphs=model.subgraphs[2:]), -1, shape=(4, 2))
+    [found] = findings(replace(model, subgraphs=model.subgraphs[:2] + body.subgraphs))
+    assert (found.rule, found.subgraph, found.node, found.op) == ("stored-shape", 2, 1, "NEG")
+
+
+def test_a_body_need_not_store_its_inputs_shapes():
+    def transposed(net, x):
+        return [net.op("TRANSPOSE", [x, const([0, 1])], out("float32"))]
+
+    callees = counted(transposed, out("float32"))
+    build = program(lambda net, *inputs: loop(net, inputs, [ROWS]), COUNTER, ROWS, callees=callees)
+    assert findings(build(Net())) == []
+
+
+def test_nan_is_found_in_float16_weights():
+    net = Net()
+    weights = net.op("DEQUANTIZE", [const([[np.nan] * 4], "float16")], out("float32", (1, 4)))
+    model = net.model(net.op("FULLY_CONNECTED", [ROWS, weights, None], out("float32", (2, 1))))
+    assert places(model) == [("non-finite-weights", 1)]
+
+
+def test_no_kernel_raises_a_false_alarm_beside_an_operator_that_we_lack():
+    """Such a model has no graph, and some kernels ask the graph about other nodes."""
+    by_ops = {}
+    for example in collect("CASES").values():
+        model = example.built[0]
+        ops = frozenset(operator.op for graph in model.subgraphs for operator in graph.operators)
+        by_ops.setdefault(ops, model)
+    lacking = single("Unknown", [ROWS], like(ROWS)).subgraphs
+    for ops, model in by_ops.items():
+        found = findings(replace(model, subgraphs=model.subgraphs + lacking))
+        assert not [f for f in found if f.rule == "prepare"], ops
+
+
+class Halves(pytflite.Kernel):
+    def prepare(self, node):
+        node.outputs[0].resize((node.inputs[0].shape[0] // 2,))
+
+
+def test_a_custom_kernel_is_prepared():
+    right, wrong = (single("Halve", [rand("float32", (4,))], out("float32", (n,))) for n in (2, 3))
+    assert places(wrong) == [("unsupported-operator", 0)]
+    assert places(wrong, custom_ops={"Halve": Halves}) == [("stored-shape", 0)]
+    for kernel in Halves, lambda x: x[:2]:
+        assert places(right, custom_ops={"Halve": kernel}, target="micro") == []
+
+
+def test_a_python_kernel_gives_micro_no_builtin():
+    model = single("SIGN", [ROWS], like(ROWS))
+    assert places(model, custom_ops={"SIGN": np.sign}, target="micro") == [("micro-operator", 0)]
+
+
+@pytest.mark.parametrize("model", [INT8, FLOAT, repeated("plain")], ids=["int8", "float", "loop"])
+def test_a_damaged_file_is_unreadable_or_gives_findings(model):
+    content, rng, errors = write_model(model), np.random.default_rng(0), 0
+    for trial in range(120):
+        damaged = np.frombuffer(content, np.uint8).copy()
+        damaged[rng.integers(len(content), size=2)] = rng.choice([0, 1, 3, 127, 255], 2)
+        try:
+            salvage_model(damaged.tobytes())
+        except pytflite.ModelError:
+            continue
+        found = findings(damaged.tobytes(), target=("litert", "micro")[trial % 2])
+        errors += any(finding.severity == "error" for finding in found)
+    assert errors
+
+
+def test_a_wrong_target_is_refused():
+    with pytest.raises(pytflite.UsageError, match="litert, micro, not 'tpu'"):
+        findings(INT8, target="tpu")
+
+
+def test_the_corpus_s_planted_faults_are_found_at_their_nodes(corpus):
+    paths = list((corpus / "faults").glob("*.tflite"))
+    assert len(paths) == 9
+    for path in paths:
+        assert pytflite.check(path).errors[0].node == int(path.stem.rpartition("node")[2]), path
+
+
+@pytest.mark.parametrize("folder", ["tiny", "micro", "ops", "seanet", "unsupported", "zoo"])
+def test_no_public_model_has_an_error(corpus, folder):
+    paths = list((corpus / folder).glob("*.tflite"))
+    assert paths
+    assert [(path.name, found) for path in paths for found in pytflite.check(path).errors] == []
+
+
+def test_a_model_that_is_named_float_is_hybrid(corpus):
+    result = pytflite.check(corpus / "tiny/kws_ref_model_float32.tflite", target="micro")
+    assert {finding.rule for finding in result.errors} == {"micro-hybrid"}
