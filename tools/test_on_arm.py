@@ -58,7 +58,7 @@ def record_cases(path):
 
 
 def replay_cases(path, target):
-    from pytflite.jit.targets import choose_target
+    from pytflite.jit.native.targets import choose_target
     from tests.support.cases import assert_same, run_ours
 
     assert choose_target().name == target, f"the processor was taken for {choose_target()}"

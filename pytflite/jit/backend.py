@@ -4,13 +4,13 @@ import time
 import warnings
 from collections.abc import Callable, Collection, Iterator, Sequence
 
-from pytflite.jit.compiler import Library
-from pytflite.jit.driver import NativeCall, Workers
+from pytflite.jit.codegen.routine import Launch
 from pytflite.jit.lower.dispatch import try_lower
-from pytflite.jit.program import Program
-from pytflite.jit.routine import Launch
-from pytflite.jit.targets import choose_target
-from pytflite.jit.workspace import Workspace
+from pytflite.jit.native.compiler import Library
+from pytflite.jit.native.driver import NativeCall, Workers
+from pytflite.jit.native.memory import Workspace
+from pytflite.jit.native.targets import choose_target
+from pytflite.jit.plan.builder import Program
 from pytflite.runtime.backend import Backend, Task
 from pytflite.runtime.node import Node
 from pytflite.runtime.tensor import Tensor

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from pytflite.jit import backend
-from pytflite.jit.workspace import SLACK
+from pytflite.jit.native.memory import SLACK
 from pytflite.runtime.arena import Arena
 from tests.support.cases import POISON
 

@@ -2,7 +2,7 @@ import pytest
 
 import pytflite
 from pytflite.format.writer import write_model
-from pytflite.jit.driver import NativeCall
+from pytflite.jit.native.driver import NativeCall
 from tests.jit.nets import NETS
 from tests.support.cases import check
 

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 import pytflite
-from pytflite.jit import backend, cache, compiler, driver
+from pytflite.jit import backend
+from pytflite.jit.native import cache, compiler, driver
 from tests.jit.nets import INT8_NET
 
 

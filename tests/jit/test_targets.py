@@ -8,10 +8,11 @@ import llvmlite.binding as llvm
 import pytest
 
 import pytflite
-from pytflite.jit import backend, targets
-from pytflite.jit.compiler import module_text, target_machine
+from pytflite.jit import backend
 from pytflite.jit.lower.dispatch import has_lowering, try_lower
-from pytflite.jit.program import Program
+from pytflite.jit.native import targets
+from pytflite.jit.native.compiler import module_text, target_machine
+from pytflite.jit.plan.builder import Program
 from pytflite.runtime.registry import REGISTRY
 from tests.jit.guards import guard
 from tests.jit.nets import INT8_NET, NETS

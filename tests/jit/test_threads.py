@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import pytflite
-from pytflite.jit import driver
+from pytflite.jit.native import driver
 from tests.jit.nets import INT8_NET, NETS
 from tests.support.cases import check
 

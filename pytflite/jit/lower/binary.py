@@ -5,12 +5,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pytflite.jit.epilogue import Formula, formula
-from pytflite.jit.ir import F32, I32, U8, DType, Value
+from pytflite.jit.codegen.epilogue import Formula, formula
+from pytflite.jit.codegen.ir import F32, I32, U8, DType, Value
+from pytflite.jit.codegen.vector import basic, fixed_point, real
 from pytflite.jit.lower.dispatch import Declined, lower, only_if
 from pytflite.jit.lower.requantize import requantize
-from pytflite.jit.program import Item, Program
-from pytflite.jit.vector import basic, fixed_point, real
+from pytflite.jit.plan.builder import Item, Program
 from pytflite.kernels.elementwise import binary_unscaled
 from pytflite.kernels.elementwise.binary import Binary, squared_difference
 from pytflite.kernels.elementwise.binary_formulas import (

@@ -6,7 +6,7 @@ import numpy as np
 
 from pytflite.format.enums import TensorType
 from pytflite.format.records import ABSENT
-from pytflite.jit.program import Program
+from pytflite.jit.plan.builder import Program
 from pytflite.kernels.base.scratch_limit import Sliced
 from pytflite.runtime.node import Kernel, Node, Phase
 from pytflite.runtime.registry import REGISTRY

@@ -1,12 +1,12 @@
 """Quantises a float input on the fly, as `numerics.hybrid` does."""
 
-from pytflite.jit.emit.fold import Fold
-from pytflite.jit.epilogue import formula
-from pytflite.jit.ir import F32, F64, I16, Value
-from pytflite.jit.lower.folding import fold_axes
-from pytflite.jit.program import Item, Program
-from pytflite.jit.vector import basic
-from pytflite.jit.vector.fixed_point import round_to_integer
+from pytflite.jit.codegen.epilogue import formula
+from pytflite.jit.codegen.ir import F32, F64, I16, Value
+from pytflite.jit.codegen.reducer import Fold
+from pytflite.jit.codegen.vector import basic
+from pytflite.jit.codegen.vector.fixed_point import round_to_integer
+from pytflite.jit.lower.reduce_axes import fold_axes
+from pytflite.jit.plan.builder import Item, Program
 
 
 def quantize_rows(program: Program, x: Item, axes: int, asymmetric: bool) -> tuple[Item, Item]:

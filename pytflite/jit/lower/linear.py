@@ -7,15 +7,15 @@ from functools import partial
 import numpy as np
 
 from pytflite.arrays import Array
-from pytflite.jit.epilogue import formula
-from pytflite.jit.ir import F32, I8, I16, I64, U8
+from pytflite.jit.codegen.epilogue import formula
+from pytflite.jit.codegen.ir import F32, I8, I16, I64, U8
+from pytflite.jit.codegen.vector import basic
 from pytflite.jit.lower.dispatch import lower, only_if
-from pytflite.jit.lower.geometry import Geometry, Numbers
 from pytflite.jit.lower.hybrid import quantize_rows
+from pytflite.jit.lower.linear_map import Geometry, Numbers
 from pytflite.jit.lower.requantize import requantize, requantize_channels
-from pytflite.jit.program import Item, Program
-from pytflite.jit.targets import FLOAT_DOT
-from pytflite.jit.vector import basic
+from pytflite.jit.native.targets import FLOAT_DOT
+from pytflite.jit.plan.builder import Item, Program
 from pytflite.kernels.linear.conv import Conv2D, DepthwiseConv2D
 from pytflite.kernels.linear.fully_connected import FullyConnected
 from pytflite.kernels.linear.weighted_sums import (

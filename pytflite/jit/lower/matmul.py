@@ -1,19 +1,19 @@
 """BATCH_MATMUL. A constant matrix makes it a dense layer; any other is packed on each invoke."""
 
 from pytflite.arrays import Array, Shape
-from pytflite.jit.emit.product import choose_tile, product
-from pytflite.jit.epilogue import Epilogue, formula
-from pytflite.jit.ir import I16
+from pytflite.jit.codegen.epilogue import Epilogue, formula
+from pytflite.jit.codegen.ir import I16
+from pytflite.jit.codegen.routine import Launch, tiles
+from pytflite.jit.codegen.routines.product import choose_tile, product
+from pytflite.jit.codegen.vector import basic
 from pytflite.jit.lower.dispatch import lower, only_if
-from pytflite.jit.lower.geometry import Geometry
+from pytflite.jit.lower.layouts import stage
 from pytflite.jit.lower.linear import linear
+from pytflite.jit.lower.linear_map import Geometry
 from pytflite.jit.lower.requantize import requantize
-from pytflite.jit.lower.staging import stage
-from pytflite.jit.program import Item, Program
-from pytflite.jit.routine import Launch, tiles
-from pytflite.jit.targets import FLOAT_DOT, Dot
-from pytflite.jit.vector import basic
-from pytflite.jit.views import View
+from pytflite.jit.native.targets import FLOAT_DOT, Dot
+from pytflite.jit.plan.builder import Item, Program
+from pytflite.jit.plan.views import View
 from pytflite.kernels.linear.batch_matmul import BatchMatmul
 from pytflite.kernels.linear.weighted_sums import FloatArithmetic, IntegerArithmetic
 from pytflite.runtime.node import Node

@@ -7,8 +7,8 @@ import numpy as np
 
 from pytflite.arrays import Array
 from pytflite.jit.lower.dispatch import lower, only_if
-from pytflite.jit.program import Item, Program
-from pytflite.jit.views import View, memory_type
+from pytflite.jit.plan.builder import Item, Program
+from pytflite.jit.plan.views import View, memory_type
 from pytflite.kernels.base.move import Move
 from pytflite.kernels.movement.pad import Pad
 from pytflite.runtime.node import Node

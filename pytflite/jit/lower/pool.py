@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from pytflite.jit.emit.fold import Fold
-from pytflite.jit.emit.sliding import sliding
-from pytflite.jit.epilogue import formula
-from pytflite.jit.ir import F32, F64, I32
+from pytflite.jit.codegen.epilogue import formula
+from pytflite.jit.codegen.ir import F32, F64, I32
+from pytflite.jit.codegen.reducer import Fold
+from pytflite.jit.codegen.routines.sliding_window import sliding
+from pytflite.jit.codegen.vector import basic, fixed_point
 from pytflite.jit.lower.dispatch import lower, only_if
-from pytflite.jit.lower.staging import stage_padded
-from pytflite.jit.program import Item, Program
-from pytflite.jit.vector import basic, fixed_point
+from pytflite.jit.lower.layouts import stage_padded
+from pytflite.jit.plan.builder import Item, Program
 from pytflite.kernels.reduction.pool import AveragePool, MaxPool, Pool, cells_inside
 from pytflite.runtime.node import Node
 

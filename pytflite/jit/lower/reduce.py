@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from pytflite.jit.emit.fold import Fold
-from pytflite.jit.epilogue import formula
-from pytflite.jit.ir import F32, I32
+from pytflite.jit.codegen.epilogue import formula
+from pytflite.jit.codegen.ir import F32, I32
+from pytflite.jit.codegen.reducer import Fold
+from pytflite.jit.codegen.vector import basic
 from pytflite.jit.lower.dispatch import lower, only_if
-from pytflite.jit.lower.folding import fold_axes
+from pytflite.jit.lower.reduce_axes import fold_axes
 from pytflite.jit.lower.requantize import requantize
-from pytflite.jit.program import Item, Program
-from pytflite.jit.vector import basic
+from pytflite.jit.plan.builder import Item, Program
 from pytflite.kernels.reduction.reduce import Extreme, Mean, Reduce, Sum
 from pytflite.runtime.node import Node
 

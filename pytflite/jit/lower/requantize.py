@@ -3,10 +3,10 @@
 import numpy as np
 
 from pytflite.arrays import Array
-from pytflite.jit.epilogue import formula
-from pytflite.jit.ir import F64, I32, I64, DType, Value
-from pytflite.jit.program import Item, Program
-from pytflite.jit.vector import basic, fixed_point
+from pytflite.jit.codegen.epilogue import formula
+from pytflite.jit.codegen.ir import F64, I32, I64, DType, Value
+from pytflite.jit.codegen.vector import basic, fixed_point
+from pytflite.jit.plan.builder import Item, Program
 from pytflite.numerics.fixed_point import narrow_mantissa
 from pytflite.numerics.rescale import Requantize, Rescale, Rounding
 

@@ -5,11 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from pytflite.arrays import Array
-from pytflite.jit.epilogue import formula
-from pytflite.jit.ir import F32, I32, I64, U8, Index, Pointer, Value
+from pytflite.jit.codegen.epilogue import formula
+from pytflite.jit.codegen.ir import F32, I32, I64, U8, Index, Pointer, Value
 from pytflite.jit.lower.dispatch import lower
-from pytflite.jit.program import Item, Program
-from pytflite.jit.views import View
+from pytflite.jit.plan.builder import Item, Program
+from pytflite.jit.plan.views import View
 from pytflite.kernels.movement.resize import FRACTION_BITS, ResizeBilinear, ResizeNearest
 from pytflite.runtime.node import Node
 

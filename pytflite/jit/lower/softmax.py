@@ -4,15 +4,15 @@ import math
 
 import numpy as np
 
-from pytflite.jit.emit.fold import Fold
-from pytflite.jit.epilogue import formula
-from pytflite.jit.ir import BOOL, F32, I32, I64, U8, U64, Pointer, Value
+from pytflite.jit.codegen.epilogue import formula
+from pytflite.jit.codegen.ir import BOOL, F32, I32, I64, U8, U64, Pointer, Value
+from pytflite.jit.codegen.reducer import Fold
+from pytflite.jit.codegen.vector import basic, real
+from pytflite.jit.codegen.vector.fixed_point import reciprocal_of_one_plus, rounding_shift
 from pytflite.jit.lower.dispatch import lower, only_if
-from pytflite.jit.lower.folding import fold_axes
-from pytflite.jit.program import Item, Program
-from pytflite.jit.vector import basic, real
-from pytflite.jit.vector.fixed_point import reciprocal_of_one_plus, rounding_shift
-from pytflite.jit.views import View
+from pytflite.jit.lower.reduce_axes import fold_axes
+from pytflite.jit.plan.builder import Item, Program
+from pytflite.jit.plan.views import View
 from pytflite.kernels.reduction.softmax import SUM_INTEGER_BITS, Softmax
 from pytflite.runtime.node import Node
 

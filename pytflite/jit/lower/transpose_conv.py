@@ -7,10 +7,10 @@ import numpy as np
 
 from pytflite.arrays import Array
 from pytflite.jit.lower.dispatch import lower, only_if
-from pytflite.jit.lower.geometry import Geometry
 from pytflite.jit.lower.linear import linear
-from pytflite.jit.program import Item, Program
-from pytflite.jit.views import View
+from pytflite.jit.lower.linear_map import Geometry
+from pytflite.jit.plan.builder import Item, Program
+from pytflite.jit.plan.views import View
 from pytflite.kernels.base.window import Span
 from pytflite.kernels.linear.transpose_conv import MediaPipeTransposeConv, TransposeConv
 from pytflite.runtime.node import Node

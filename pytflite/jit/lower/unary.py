@@ -4,13 +4,13 @@ import numpy as np
 
 from pytflite.arrays import Array
 from pytflite.format.enums import TensorType as T
-from pytflite.jit.epilogue import formula
-from pytflite.jit.ir import F32, I32, Value
+from pytflite.jit.codegen.epilogue import formula
+from pytflite.jit.codegen.ir import F32, I32, Value
+from pytflite.jit.codegen.vector import basic, fixed_point, real, tables
 from pytflite.jit.lower.dispatch import lower, only_if
 from pytflite.jit.lower.requantize import requantize
-from pytflite.jit.program import Item, Program
-from pytflite.jit.vector import basic, fixed_point, real, tables
-from pytflite.jit.views import View
+from pytflite.jit.plan.builder import Item, Program
+from pytflite.jit.plan.views import View
 from pytflite.kernels.base.common import QUANTIZED
 from pytflite.kernels.base.unary import Unary
 from pytflite.kernels.elementwise.activations import Clamp

@@ -1,8 +1,8 @@
 """The variables of streaming models."""
 
 from pytflite.jit.lower.dispatch import lower, only_if
-from pytflite.jit.program import Program
-from pytflite.jit.views import View
+from pytflite.jit.plan.builder import Program
+from pytflite.jit.plan.views import View
 from pytflite.kernels.stateful.variables import AssignVariable, ReadVariable
 from pytflite.runtime.node import Node
 

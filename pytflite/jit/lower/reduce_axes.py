@@ -3,13 +3,13 @@
 import math
 from collections.abc import Collection
 
-from pytflite.jit.emit.fold import Fold
-from pytflite.jit.emit.rows import rows
-from pytflite.jit.emit.sliding import sliding
-from pytflite.jit.epilogue import Epilogue
-from pytflite.jit.program import Item, Program
-from pytflite.jit.routine import Launch
-from pytflite.jit.views import View
+from pytflite.jit.codegen.epilogue import Epilogue
+from pytflite.jit.codegen.reducer import Fold
+from pytflite.jit.codegen.routine import Launch
+from pytflite.jit.codegen.routines.row_reduction import rows
+from pytflite.jit.codegen.routines.sliding_window import sliding
+from pytflite.jit.plan.builder import Item, Program
+from pytflite.jit.plan.views import View
 from pytflite.kernels.base.window import Span
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from pytflite.jit.ir import F32, F64, I16, I32, I64, Value
+from pytflite.jit.codegen.ir import F32, F64, I16, I32, I64, Value
 
 _SIGN_BIT = 2**31
 

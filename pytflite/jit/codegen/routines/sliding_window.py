@@ -7,12 +7,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pytflite.arrays import Shape
-from pytflite.jit.emit.fold import Fold
-from pytflite.jit.epilogue import Epilogue
-from pytflite.jit.ir import Function, Index, Position, Value, concatenate
-from pytflite.jit.routine import Argument, Binder, Launch, Routine, floor_power, tile_start, tiles
-from pytflite.jit.targets import Target
-from pytflite.jit.views import View
+from pytflite.jit.codegen.epilogue import Epilogue
+from pytflite.jit.codegen.ir import Function, Index, Position, Value, concatenate
+from pytflite.jit.codegen.reducer import Fold
+from pytflite.jit.codegen.routine import (
+    Argument,
+    Binder,
+    Launch,
+    Routine,
+    floor_power,
+    tile_start,
+    tiles,
+)
+from pytflite.jit.native.targets import Target
+from pytflite.jit.plan.views import View
 from pytflite.kernels.base.window import Window
 
 _MOST_UNROLLED_TAPS = 9

@@ -7,8 +7,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from pytflite.arrays import Shape
-from pytflite.jit.ir import DType, Function, Index, Pointer, Position, Value
-from pytflite.jit.views import View
+from pytflite.jit.codegen.ir import DType, Function, Index, Pointer, Position, Value
+from pytflite.jit.plan.views import View
 
 
 class Argument(NamedTuple):

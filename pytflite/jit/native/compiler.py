@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 
 import llvmlite.binding as llvm
 
-from pytflite.jit.cache import cached
-from pytflite.jit.ir import I64, Function, Index, Value
-from pytflite.jit.routine import Routine
-from pytflite.jit.targets import Target
+from pytflite.jit.codegen.ir import I64, Function, Index, Value
+from pytflite.jit.codegen.routine import Routine
+from pytflite.jit.native.cache import cached
+from pytflite.jit.native.targets import Target
 
 _LLVM_LOCK = threading.Lock()  # LLVM's global context serves one thread at a time
 

@@ -13,10 +13,10 @@ from itertools import chain, pairwise
 
 import numpy as np
 
-from pytflite.jit.compiler import Library
-from pytflite.jit.routine import Launch
-from pytflite.jit.targets import TARGETS
-from pytflite.jit.workspace import Workspace
+from pytflite.jit.codegen.routine import Launch
+from pytflite.jit.native.compiler import Library
+from pytflite.jit.native.memory import Workspace
+from pytflite.jit.native.targets import TARGETS
 from pytflite.runtime.arena import aligned_bytes
 
 _TICKETS_PER_THREAD = 4

@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pytflite.arrays import Array, Shape
-from pytflite.jit.epilogue import Epilogue
-from pytflite.jit.ir import I32, Function, Index, Position, Value, concatenate
-from pytflite.jit.routine import (
+from pytflite.jit.codegen.epilogue import Epilogue
+from pytflite.jit.codegen.ir import I32, Function, Index, Position, Value, concatenate
+from pytflite.jit.codegen.routine import (
     Argument,
     Binder,
     Launch,
@@ -24,8 +24,8 @@ from pytflite.jit.routine import (
     tiles,
     unravel,
 )
-from pytflite.jit.targets import Dot, Target
-from pytflite.jit.views import Merger, View
+from pytflite.jit.native.targets import Dot, Target
+from pytflite.jit.plan.views import Merger, View
 from pytflite.runtime.arena import aligned_bytes
 
 _LATENCY = 8  # independent sums that it takes to keep two multipliers busy

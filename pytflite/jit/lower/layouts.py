@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from pytflite.jit.emit.border import border
-from pytflite.jit.ir import DType
+from pytflite.jit.codegen.ir import DType
+from pytflite.jit.codegen.routines.border import border
 from pytflite.jit.lower.dispatch import only_if
-from pytflite.jit.program import Item, Program
-from pytflite.jit.views import View
+from pytflite.jit.plan.builder import Item, Program
+from pytflite.jit.plan.views import View
 from pytflite.kernels.base.window import Window
 
 _MOST_PADDED_ELEMENTS = 2**28

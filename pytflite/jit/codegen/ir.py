@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 if TYPE_CHECKING:
-    from pytflite.jit.targets import Target
+    from pytflite.jit.native.targets import Target
 
 DType = np.dtype[Any]
 BOOL, I8, U8, I16, I32, U32, I64, U64, F32, F64 = (

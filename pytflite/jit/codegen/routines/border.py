@@ -2,10 +2,18 @@
 
 from dataclasses import dataclass
 
-from pytflite.jit.ir import Function, Index, Position
-from pytflite.jit.routine import Argument, Binder, Launch, Routine, floor_power, tile_start, tiles
-from pytflite.jit.targets import Target
-from pytflite.jit.views import View
+from pytflite.jit.codegen.ir import Function, Index, Position
+from pytflite.jit.codegen.routine import (
+    Argument,
+    Binder,
+    Launch,
+    Routine,
+    floor_power,
+    tile_start,
+    tiles,
+)
+from pytflite.jit.native.targets import Target
+from pytflite.jit.plan.views import View
 
 
 @dataclass(frozen=True)

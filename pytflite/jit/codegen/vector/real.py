@@ -2,7 +2,7 @@
 
 import math
 
-from pytflite.jit.ir import F32, I32, Value
+from pytflite.jit.codegen.ir import F32, I32, Value
 
 _ROUNDER = 1.5 * 2**23 + 127  # adding this leaves a biased exponent in the low bits
 _LN2_HIGH = 0.693145751953125  # few enough bits that its multiples are exact

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from pytflite.jit.routine import Launch
-from pytflite.jit.views import Block, View
+from pytflite.jit.codegen.routine import Launch
+from pytflite.jit.plan.views import Block, View
 from pytflite.runtime.arena import ALIGNMENT, aligned_bytes
 from pytflite.runtime.budget import Budget
 from pytflite.runtime.planner import Request, plan

@@ -4,12 +4,20 @@ import math
 from dataclasses import dataclass
 
 from pytflite.arrays import Shape
-from pytflite.jit.emit.fold import Fold
-from pytflite.jit.epilogue import Epilogue
-from pytflite.jit.ir import Function, Index, Position, Value
-from pytflite.jit.routine import Argument, Binder, Launch, Routine, floor_power, pieces, unravel
-from pytflite.jit.targets import Target
-from pytflite.jit.views import Merger, View
+from pytflite.jit.codegen.epilogue import Epilogue
+from pytflite.jit.codegen.ir import Function, Index, Position, Value
+from pytflite.jit.codegen.reducer import Fold
+from pytflite.jit.codegen.routine import (
+    Argument,
+    Binder,
+    Launch,
+    Routine,
+    floor_power,
+    pieces,
+    unravel,
+)
+from pytflite.jit.native.targets import Target
+from pytflite.jit.plan.views import Merger, View
 
 
 @dataclass(frozen=True)

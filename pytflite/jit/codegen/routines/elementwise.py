@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 
 from pytflite.arrays import Shape
-from pytflite.jit.epilogue import Epilogue
-from pytflite.jit.ir import Function, Index
-from pytflite.jit.routine import (
+from pytflite.jit.codegen.epilogue import Epilogue
+from pytflite.jit.codegen.ir import Function, Index
+from pytflite.jit.codegen.routine import (
     Argument,
     Binder,
     Launch,
@@ -16,8 +16,8 @@ from pytflite.jit.routine import (
     tiles,
     unravel,
 )
-from pytflite.jit.targets import Target
-from pytflite.jit.views import Merger, View
+from pytflite.jit.native.targets import Target
+from pytflite.jit.plan.views import Merger, View
 
 _PART_SIZE = 4096  # elements
 

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
-from pytflite.jit.ir import Pointer, Position, Value
-from pytflite.jit.routine import Argument
-from pytflite.jit.views import View
+from pytflite.jit.codegen.ir import Pointer, Position, Value
+from pytflite.jit.codegen.routine import Argument
+from pytflite.jit.plan.views import View
 
 Memory = TypeVar("Memory", View, Argument)
 Other = TypeVar("Other", View, Argument)

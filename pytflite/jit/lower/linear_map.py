@@ -7,18 +7,18 @@ from functools import cached_property
 import numpy as np
 
 from pytflite.arrays import Array, Shape
-from pytflite.jit.emit.fold import Fold
-from pytflite.jit.emit.product import choose_tile, pack_weights, product
-from pytflite.jit.emit.rows import rows
-from pytflite.jit.emit.sliding import sliding
-from pytflite.jit.epilogue import Epilogue, formula
-from pytflite.jit.ir import F32, I8, I32
-from pytflite.jit.lower.staging import absorb_pad, stage, stage_padded
-from pytflite.jit.program import Item, Program
-from pytflite.jit.routine import Launch
-from pytflite.jit.targets import Dot
-from pytflite.jit.vector import basic
-from pytflite.jit.views import View
+from pytflite.jit.codegen.epilogue import Epilogue, formula
+from pytflite.jit.codegen.ir import F32, I8, I32
+from pytflite.jit.codegen.reducer import Fold
+from pytflite.jit.codegen.routine import Launch
+from pytflite.jit.codegen.routines.product import choose_tile, pack_weights, product
+from pytflite.jit.codegen.routines.row_reduction import rows
+from pytflite.jit.codegen.routines.sliding_window import sliding
+from pytflite.jit.codegen.vector import basic
+from pytflite.jit.lower.layouts import absorb_pad, stage, stage_padded
+from pytflite.jit.native.targets import Dot
+from pytflite.jit.plan.builder import Item, Program
+from pytflite.jit.plan.views import View
 from pytflite.kernels.base.window import Window, output_shape
 
 _EXACT_IN_FLOAT32 = 2**24

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pytflite.arrays import Array, Shape
-from pytflite.jit.ir import U8, DType
+from pytflite.jit.codegen.ir import U8, DType
 
 
 @dataclass(eq=False, slots=True)

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from pytflite.jit.epilogue import Formula
-from pytflite.jit.ir import DType, Value
+from pytflite.jit.codegen.epilogue import Formula
+from pytflite.jit.codegen.ir import DType, Value
 
 
 @dataclass(frozen=True)

@@ -14,12 +14,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pytflite.arrays import Shape
-from pytflite.jit.emit.elementwise import elementwise
-from pytflite.jit.epilogue import Epilogue, Formula
-from pytflite.jit.ir import DType
-from pytflite.jit.routine import Launch
-from pytflite.jit.targets import Target
-from pytflite.jit.views import View, memory_type
+from pytflite.jit.codegen.epilogue import Epilogue, Formula
+from pytflite.jit.codegen.ir import DType
+from pytflite.jit.codegen.routine import Launch
+from pytflite.jit.codegen.routines.elementwise import elementwise
+from pytflite.jit.native.targets import Target
+from pytflite.jit.plan.views import View, memory_type
 from pytflite.runtime.tensor import Storage, Tensor
 
 _LONGEST_EPILOGUE = 24

@@ -1,6 +1,6 @@
 """Single operations, named so that they can be steps of an epilogue."""
 
-from pytflite.jit.ir import U8, DType, Value
+from pytflite.jit.codegen.ir import U8, DType, Value
 
 
 def add(a: Value, b: Value) -> Value:

@@ -9,7 +9,7 @@ import llvmlite.binding as llvm
 import numpy as np
 
 from pytflite.errors import BadValueError
-from pytflite.jit.ir import F32, I8, I16, I32, U8, DType, Value
+from pytflite.jit.codegen.ir import F32, I8, I16, I32, U8, DType, Value
 
 TARGET_VARIABLE = "PYTFLITE_TARGET"
 

@@ -4,11 +4,11 @@ import functools
 
 from pytflite.format.enums import PACKED_BITS
 from pytflite.format.enums import TensorType as T
-from pytflite.jit.epilogue import formula
-from pytflite.jit.ir import F32
+from pytflite.jit.codegen.epilogue import formula
+from pytflite.jit.codegen.ir import F32
+from pytflite.jit.codegen.vector import basic
 from pytflite.jit.lower.dispatch import lower, only_if
-from pytflite.jit.program import Program
-from pytflite.jit.vector import basic
+from pytflite.jit.plan.builder import Program
 from pytflite.kernels.elementwise.cast import Cast
 from pytflite.kernels.elementwise.select import BroadcastSelect
 from pytflite.kernels.reduction.sums import AddN

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pytflite.jit.ir import I8, I16, DType, Pointer, Value, concatenate
+from pytflite.jit.codegen.ir import I8, I16, DType, Pointer, Value, concatenate
 
 
 def look_up(x: Value, table: Pointer, stored: DType) -> Value:

@@ -1,0 +1,1 @@
+"""Fuses what lowering asks for, chooses layouts and tiles, and writes the program as data."""
