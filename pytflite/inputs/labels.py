@@ -9,8 +9,8 @@ from pytflite.errors import BadValueError
 from pytflite.files import FilePath
 from pytflite.format.records import NO_CARD, TensorRecord
 from pytflite.inputs.attached import attached_sizes, read_attached
-from pytflite.inputs.tables import parse_csv
-from pytflite.inputs.text import decode, read_bytes
+from pytflite.inputs.readers.tables import parse_csv
+from pytflite.inputs.readers.text import decode, read_bytes
 
 log = logging.getLogger(__name__)
 

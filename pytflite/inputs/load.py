@@ -12,16 +12,16 @@ from pytflite.arrays import Array
 from pytflite.errors import BadValueError
 from pytflite.files import FilePath
 from pytflite.format.enums import TensorType
-from pytflite.inputs.dumps import read_dump
 from pytflite.inputs.fit import fit
-from pytflite.inputs.images import read_image
-from pytflite.inputs.named_arrays import BUNDLE_SUFFIXES, member_array, read_bundle
-from pytflite.inputs.numpy_files import read_npy
+from pytflite.inputs.input_array import InputArray
 from pytflite.inputs.random import random_sample
+from pytflite.inputs.readers.dumps import read_dump
+from pytflite.inputs.readers.images import read_image
+from pytflite.inputs.readers.named_arrays import BUNDLE_SUFFIXES, member_array, read_bundle
+from pytflite.inputs.readers.numpy_files import read_npy
+from pytflite.inputs.readers.sound import SOUND_SUFFIXES, read_sound
+from pytflite.inputs.readers.tables import read_numbers, read_strings
 from pytflite.inputs.request import Inputs, Source
-from pytflite.inputs.sample import Sample
-from pytflite.inputs.sound import SOUND_SUFFIXES, read_sound
-from pytflite.inputs.tables import read_numbers, read_strings
 from pytflite.runtime.tensor import Tensor
 
 log = logging.getLogger(__name__)
@@ -51,7 +51,7 @@ def load_windows(inputs: Inputs, tensors: Mapping[str, Tensor], hop: int) -> lis
 
 def _load(
     inputs: Inputs, tensors: Mapping[str, Tensor], hop: int | None = None
-) -> dict[str, Sample]:
+) -> dict[str, InputArray]:
     sources = _assign(inputs, tensors)
     samples = {n: read_sample(source, tensors[n], inputs, hop) for n, source in sources.items()}
     # Beside an image or a sound, an array is state or a setting, to which no scaling applies.
@@ -69,24 +69,24 @@ def _load(
 
 
 def read_sample(
-    source: Source | Sample, tensor: Tensor, reading: Inputs, hop: int | None = None
-) -> Sample:
+    source: Source | InputArray, tensor: Tensor, reading: Inputs, hop: int | None = None
+) -> InputArray:
     """One file or array, which `fit` then converts for the tensor."""
-    if isinstance(source, Sample):
+    if isinstance(source, InputArray):
         return source
     if not isinstance(source, str | os.PathLike):
-        return Sample("the array", np.asarray(source))
+        return InputArray("the array", np.asarray(source))
     shown, suffix = repr(os.fspath(source)), Path(source).suffix.lower()
     is_string = tensor.type is TensorType.STRING
     if suffix == ".npy":
-        return Sample(shown, read_npy(source))
+        return InputArray(shown, read_npy(source))
     if suffix in BUNDLE_SUFFIXES:
         bundle = read_bundle(source)
         if len(bundle) != 1:
             raise BadValueError(
                 f"{shown} is given for one input, and holds the arrays {list(bundle)}"
             )
-        return Sample(shown, member_array(next(iter(bundle.values())), shown))
+        return InputArray(shown, member_array(next(iter(bundle.values())), shown))
     if suffix in TEXT_SUFFIXES:
         return read_strings(source, tensor) if is_string else read_numbers(source, tensor)
     if suffix in _DUMP_SUFFIXES or is_string:
@@ -96,10 +96,10 @@ def read_sample(
     return read_image(source, tensor)
 
 
-def _assign(inputs: Inputs, tensors: Mapping[str, Tensor]) -> dict[str, Source | Sample]:
+def _assign(inputs: Inputs, tensors: Mapping[str, Tensor]) -> dict[str, Source | InputArray]:
     names = {tensor.name: name for name, tensor in tensors.items()} | {n: n for n in tensors}
-    named: list[tuple[str, Source | Sample]] = list(inputs.named.items())
-    in_order: list[Source | Sample] = []
+    named: list[tuple[str, Source | InputArray]] = list(inputs.named.items())
+    in_order: list[Source | InputArray] = []
     for source in inputs.sources:
         if isinstance(source, str | os.PathLike) and Path(source).suffix.lower() in BUNDLE_SUFFIXES:
             members = _members(source, names)
@@ -107,7 +107,7 @@ def _assign(inputs: Inputs, tensors: Mapping[str, Tensor]) -> dict[str, Source |
             in_order += [sample for key, sample in members.items() if key not in names]
         else:
             in_order.append(source)
-    assigned: dict[str, Source | Sample] = {}
+    assigned: dict[str, Source | InputArray] = {}
     for name, given in named:
         if name not in names:
             raise BadValueError(f"there is no input {name!r}: the inputs are {list(tensors)}")
@@ -127,7 +127,7 @@ def _assign(inputs: Inputs, tensors: Mapping[str, Tensor]) -> dict[str, Source |
     return assigned | dict(zip(free, in_order, strict=False))
 
 
-def _members(path: FilePath, names: Mapping[str, str]) -> dict[str, Sample]:
+def _members(path: FilePath, names: Mapping[str, str]) -> dict[str, InputArray]:
     """The arrays named after inputs or, failing that, those whose order is beyond doubt."""
     shown, arrays = repr(os.fspath(path)), read_bundle(path)
     keys = [key for key in arrays if key in names]
@@ -142,5 +142,6 @@ def _members(path: FilePath, names: Mapping[str, str]) -> dict[str, Sample]:
         log.info("%s: left out %s, which no input is called", shown, unused)
     origins = {key: shown if len(arrays) == 1 else f"{key!r} in {shown}" for key in keys}
     return {
-        key: Sample(origin, member_array(arrays[key], origin)) for key, origin in origins.items()
+        key: InputArray(origin, member_array(arrays[key], origin))
+        for key, origin in origins.items()
     }

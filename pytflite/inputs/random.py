@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from pytflite.inputs.sample import Sample
+from pytflite.inputs.input_array import InputArray
 from pytflite.runtime.tensor import Tensor
 
 _WORDS = np.array([b"one", b"two", b"three", b"four"], object)
 
 
-def random_sample(tensor: Tensor, rng: np.random.Generator) -> Sample:
+def random_sample(tensor: Tensor, rng: np.random.Generator) -> InputArray:
     tensor.require_possible()
     dtype, shape = tensor.dtype, tensor.shape
     if dtype.hasobject:
@@ -18,7 +18,7 @@ def random_sample(tensor: Tensor, rng: np.random.Generator) -> Sample:
     else:
         low, high = _integer_range(tensor)
         values, what = rng.integers(low, high + 1, shape), f"integers from {low} to {high}"
-    return Sample("random", np.asarray(values).astype(dtype), conversions=[what])
+    return InputArray("random", np.asarray(values).astype(dtype), conversions=[what])
 
 
 def _integer_range(tensor: Tensor) -> tuple[int, int]:

@@ -6,11 +6,11 @@ from operator import mul
 
 from pytflite.arrays import Shape
 from pytflite.errors import BadValueError
-from pytflite.inputs.sample import Sample
+from pytflite.inputs.input_array import InputArray
 from pytflite.runtime.tensor import Tensor
 
 
-def fit_shape(sample: Sample, tensor: Tensor) -> None:
+def fit_shape(sample: InputArray, tensor: Tensor) -> None:
     shape, allowed = sample.values.shape, tensor.record.shape_signature or tensor.shape
     if sample.is_series or shape == tensor.shape or _matches(shape, allowed):
         return

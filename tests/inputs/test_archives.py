@@ -12,7 +12,7 @@ from numpy.lib.format import write_array_header_1_0
 
 import pytflite
 from pytflite import LimitError, Limits, UsageError
-from pytflite.inputs.trace_files import read_tensor
+from pytflite.inputs.readers.trace_files import read_tensor
 from tests.support.build import rand
 
 BYTES = rand("uint8", (4,))

@@ -25,8 +25,8 @@ from pytflite.commands.compare.side import INPUT, Side, Slot, is_quantized, is_s
 from pytflite.commands.debug.statistics import real_units
 from pytflite.errors import BadValueError
 from pytflite.inputs import load
+from pytflite.inputs.input_array import InputArray
 from pytflite.inputs.request import Inputs
-from pytflite.inputs.sample import Sample
 from pytflite.runtime.tensor import Tensor
 
 log = logging.getLogger(__name__)
@@ -94,7 +94,7 @@ class Feeder:
             for port in self._ports:
                 if port.recorded in stored:
                     values = _handed_on(stored[port.recorded], port.recorded, port.slots[0])
-                    found[port.name] = Sample(f"the input in {side.label!r}", values)
+                    found[port.name] = InputArray(f"the input in {side.label!r}", values)
         elif isinstance(side, Arrays):
             results = {*other.outputs, *(slot.name for slot in other.slots if slot.op != INPUT)}
             unclaimed = {key: array for key, array in side.arrays.items() if key not in results}
@@ -103,7 +103,7 @@ class Feeder:
             side.set_aside(list(keys.values()))
             for name, key in keys.items():
                 log.info("the input %r is %r in %r", name, key, side.label)
-                found[name] = Sample(f"{key!r} in {side.label!r}", side.arrays[key])
+                found[name] = InputArray(f"{key!r} in {side.label!r}", side.arrays[key])
         return found
 
     def _load(self, reading: Inputs, sources: Sources) -> Feeds:
@@ -113,7 +113,9 @@ class Feeder:
             lead = leads[port.name]
             for slot in port.slots:
                 if slot is not lead:
-                    sample = Sample("the other side's input", _handed_on(feeds[lead], lead, slot))
+                    sample = InputArray(
+                        "the other side's input", _handed_on(feeds[lead], lead, slot)
+                    )
                     feeds |= _fitted(Inputs(), {port.name: sample}, {port.name: slot})
         return feeds
 
@@ -147,10 +149,10 @@ def _lead(port: Port, item: Item | None, reading: Inputs) -> Slot:
     """Real values go to a float input as they are. Pixels, integers and random values go to a
     quantised one, whose scale says what they stand for. A file goes first to an input whose
     metadata says how to convert it."""
-    dtype = item.values.dtype if isinstance(item, Sample) else np.dtype(object)
+    dtype = item.values.dtype if isinstance(item, InputArray) else np.dtype(object)
     is_normalized = reading.mean is not None or reading.std is not None
     is_real = item is not None and (is_normalized or dtype.kind == "f")
-    is_file = item is not None and not isinstance(item, Sample)
+    is_file = item is not None and not isinstance(item, InputArray)
 
     def fitness(slot: Slot) -> tuple[bool, bool, bool, int]:
         record, card = slot.record, slot.record.card
@@ -177,14 +179,14 @@ def _fitted(reading: Inputs, sources: Sources, slots: Mapping[str, Slot]) -> Fee
     tensors = {name: Tensor(slot.index, slot.record) for name, slot in slots.items()}
     for tensor in tensors.values():
         tensor.validate()
-    # A Sample passes for a source, and keeps its file's name in notes and errors.
+    # A InputArray passes for a source, and keeps its file's name in notes and errors.
     named: dict[str, Any] = {name: _laid_out(item, slots[name]) for name, item in sources.items()}
     arrays = load.load_inputs(replace(reading, sources=(), named=named), tensors)
     return {slots[name]: values for name, values in arrays.items()}
 
 
 def _laid_out(item: Item, slot: Slot) -> Item:
-    if not isinstance(item, Sample):
+    if not isinstance(item, InputArray):
         return item
     sample = replace(item, conversions=[*item.conversions])  # it may serve again, unchanged
     if axes := layout_change(item.values.shape, slot.record):

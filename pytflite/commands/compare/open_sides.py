@@ -16,8 +16,8 @@ from pytflite.commands.debug.manifest import load_trace
 from pytflite.commands.debug.records import Trace
 from pytflite.errors import BadTypeError, BadValueError
 from pytflite.format.reader import read_file
-from pytflite.inputs.numpy_files import read_npy, read_npz
-from pytflite.inputs.trace_files import read_manifest
+from pytflite.inputs.readers.numpy_files import read_npy, read_npz
+from pytflite.inputs.readers.trace_files import read_manifest
 from pytflite.numerics.profile import profile_named
 from pytflite.runtime.entry import Entry, ModelSource
 from pytflite.runtime.options import RunOptions

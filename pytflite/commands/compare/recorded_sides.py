@@ -15,7 +15,7 @@ from pytflite.errors import BadValueError
 from pytflite.files import FilePath
 from pytflite.format.enums import TensorType
 from pytflite.format.records import Quantization, TensorRecord
-from pytflite.inputs.numpy_files import reading
+from pytflite.inputs.readers.numpy_files import reading
 
 
 class Traced(Side):

@@ -14,18 +14,18 @@ from pytflite.commands.compare.side import Slot, squeezed
 from pytflite.errors import BadValueError
 from pytflite.files import FilePath
 from pytflite.format.records import TensorRecord
+from pytflite.inputs.input_array import InputArray
 from pytflite.inputs.load import TEXT_SUFFIXES, read_sample
-from pytflite.inputs.named_arrays import BUNDLE_SUFFIXES, member_array, read_bundle
-from pytflite.inputs.numpy_files import read_npy
+from pytflite.inputs.readers.named_arrays import BUNDLE_SUFFIXES, member_array, read_bundle
+from pytflite.inputs.readers.numpy_files import read_npy
 from pytflite.inputs.request import Inputs, Source
-from pytflite.inputs.sample import Sample
 from pytflite.runtime.tensor import Tensor
 
 log = logging.getLogger(__name__)
 
 _INPUT_PREFIXES = ("in", "x", "arr_")
 
-Item = FilePath | Sample
+Item = FilePath | InputArray
 Sources = Mapping[str, Item]  # by the name of a port
 
 
@@ -107,7 +107,7 @@ def _assigned(inputs: Inputs, recorded: Sources, ports: Sequence[Port]) -> dict[
         assigned[by_name[name]] = [_item(source)]
     free, in_order = [port for port in ports if port not in assigned], []
     for item in map(_item, inputs.sources):
-        if len(free) > 1 and not isinstance(item, Sample) and _suffix(item) in BUNDLE_SUFFIXES:
+        if len(free) > 1 and not isinstance(item, InputArray) and _suffix(item) in BUNDLE_SUFFIXES:
             for port, values in _members(item, free).items():
                 assigned.setdefault(port, []).append(values)
         else:
@@ -128,10 +128,10 @@ def _assigned(inputs: Inputs, recorded: Sources, ports: Sequence[Port]) -> dict[
 def _item(source: Source) -> Item:
     if isinstance(source, str | os.PathLike):
         return source
-    return Sample("the array", np.asarray(source))
+    return InputArray("the array", np.asarray(source))
 
 
-def _members(path: FilePath, ports: Sequence[Port]) -> dict[Port, Sample]:
+def _members(path: FilePath, ports: Sequence[Port]) -> dict[Port, InputArray]:
     shown, bundle = repr(os.fspath(path)), read_bundle(path)
     # JSON may hold anything beside the inputs, so other members are read only if they must be.
     named = [key for key in bundle if any(key in port.names for port in ports)]
@@ -141,7 +141,7 @@ def _members(path: FilePath, ports: Sequence[Port]) -> dict[Port, Sample]:
         if not named or key in named or isinstance(member, np.ndarray)
     }
     if len(arrays) == len(ports) == 1:
-        return {ports[0]: Sample(shown, next(iter(arrays.values())))}
+        return {ports[0]: InputArray(shown, next(iter(arrays.values())))}
     if not (keys := find_inputs(arrays, ports)):
         raise BadValueError(
             f"{shown} holds the arrays {list(arrays)}, and none has the name or the shape of an "
@@ -150,16 +150,16 @@ def _members(path: FilePath, ports: Sequence[Port]) -> dict[Port, Sample]:
     found = {port: keys[port.name] for port in ports if port.name in keys}
     if guessed := {port.name: key for port, key in found.items() if key not in port.names}:
         log.info("%s: by their shapes, the inputs are %s", shown, guessed)
-    return {port: Sample(f"{key!r} in {shown}", arrays[key]) for port, key in found.items()}
+    return {port: InputArray(f"{key!r} in {shown}", arrays[key]) for port, key in found.items()}
 
 
 def _expanded(item: Item, port: Port) -> Sequence[Item]:
-    if isinstance(item, Sample):
+    if isinstance(item, InputArray):
         stack = item
     elif Path(item).is_dir():
         return files_under(Path(item))
     elif _suffix(item) == ".npy":
-        stack = Sample(repr(os.fspath(item)), read_npy(item))
+        stack = InputArray(repr(os.fspath(item)), read_npy(item))
     elif _suffix(item) in BUNDLE_SUFFIXES:
         stack = _members(item, [port])[port]
     elif _suffix(item) in TEXT_SUFFIXES:

@@ -12,7 +12,7 @@ from pytflite.commands.debug.statistics import Statistics
 from pytflite.commands.info import QuantizationInfo
 from pytflite.errors import BadValueError
 from pytflite.files import FilePath
-from pytflite.inputs.trace_files import (
+from pytflite.inputs.readers.trace_files import (
     FORMAT,
     MANIFEST,
     VERSION,

@@ -8,7 +8,7 @@ from pytflite.commands.debug.notation import place_text
 from pytflite.commands.debug.statistics import FIGURES, Statistics, figures
 from pytflite.commands.info import QuantizationInfo
 from pytflite.errors import BadStateError
-from pytflite.inputs.trace_files import read_tensor
+from pytflite.inputs.readers.trace_files import read_tensor
 from pytflite.render.notebook import html_table
 
 

@@ -15,8 +15,8 @@ from pytflite.files import FilePath, write_whole
 from pytflite.format.enums import TensorType
 from pytflite.format.records import ABSENT
 from pytflite.inputs.load import load_inputs
+from pytflite.inputs.readers.trace_files import write_tensor
 from pytflite.inputs.request import Inputs, files_of
-from pytflite.inputs.trace_files import write_tensor
 from pytflite.interpreter.custom import OpsSource
 from pytflite.interpreter.options import run_options
 from pytflite.runtime.entry import Entry, ModelSource

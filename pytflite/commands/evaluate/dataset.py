@@ -12,7 +12,7 @@ import numpy as np
 from pytflite.arrays import Array
 from pytflite.errors import BadValueError
 from pytflite.files import FilePath
-from pytflite.inputs.numpy_files import read_npz
+from pytflite.inputs.readers.numpy_files import read_npz
 
 log = logging.getLogger(__name__)
 

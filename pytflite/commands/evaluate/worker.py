@@ -13,9 +13,9 @@ from pytflite.commands.evaluate.dataset import Item
 from pytflite.commands.run import class_count, real_values
 from pytflite.errors import BadValueError, OperatorError
 from pytflite.inputs.fit import fit
+from pytflite.inputs.input_array import InputArray
 from pytflite.inputs.load import read_sample
 from pytflite.inputs.request import Inputs
-from pytflite.inputs.sample import Sample
 from pytflite.runtime.entry import Entry
 from pytflite.runtime.options import RunOptions
 from pytflite.runtime.tensor import Tensor
@@ -78,7 +78,7 @@ class Classifier:
         place = np.count_nonzero(scores > own) + np.count_nonzero(scores[: item.actual] == own)
         return Answer(int(scores.argmax()), int(place), conversions)
 
-    def _read(self, item: Item) -> dict[str, Sample]:
+    def _read(self, item: Item) -> dict[str, InputArray]:
         if isinstance(item.source, Path):
             if len(self.inputs) != 1:
                 raise BadValueError(f"the model takes {list(self.inputs)}: use a .npz data set")
@@ -94,7 +94,7 @@ class Classifier:
             raise BadValueError(
                 f"the arrays are {list(rows)}, and must be named after the inputs, {list(keys)}"
             )
-        return {name: Sample(f"a row of {key!r}", rows[key]) for name, key in keys.items()}
+        return {name: InputArray(f"a row of {key!r}", rows[key]) for name, key in keys.items()}
 
     def _scores(self) -> Array:
         if self.output.size != self.classes:

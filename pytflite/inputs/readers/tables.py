@@ -12,8 +12,8 @@ import numpy as np
 
 from pytflite.errors import BadValueError
 from pytflite.files import FilePath
-from pytflite.inputs.sample import Sample
-from pytflite.inputs.text import read_text
+from pytflite.inputs.input_array import InputArray
+from pytflite.inputs.readers.text import read_text
 from pytflite.runtime.tensor import Tensor
 
 _INTEGER = re.compile(r"[-+]?[0-9]{1,20}")
@@ -29,7 +29,7 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-def read_numbers(path: FilePath, tensor: Tensor) -> Sample:
+def read_numbers(path: FilePath, tensor: Tensor) -> InputArray:
     shown, notes = repr(os.fspath(path)), list[str]()
     lines = ["" if _COMMENT.match(line) else line for line in read_text(path).split("\n")]
     separator = _separator(lines)
@@ -50,10 +50,10 @@ def read_numbers(path: FilePath, tensor: Tensor) -> Sample:
         notes.append("rows of different lengths read as one list")
     elif len(rows) > 1 and width > 1:
         values = values.reshape(len(rows), width)
-    return Sample(shown, values, conversions=notes)
+    return InputArray(shown, values, conversions=notes)
 
 
-def read_strings(path: FilePath, tensor: Tensor) -> Sample:
+def read_strings(path: FilePath, tensor: Tensor) -> InputArray:
     """Each cell of a table or each line of a text, unless the input is a single string."""
     shown, text = repr(os.fspath(path)), read_text(path).rstrip()
     if not text:
@@ -69,7 +69,7 @@ def read_strings(path: FilePath, tensor: Tensor) -> Sample:
     else:
         lines = [line.rstrip() for line in text.split("\n")]
         strings, how = np.array(lines, object), "each line read as a string"
-    return Sample(shown, strings, conversions=[how])
+    return InputArray(shown, strings, conversions=[how])
 
 
 def _separator(lines: Sequence[str]) -> str | None:

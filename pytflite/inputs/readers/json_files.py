@@ -10,7 +10,7 @@ import numpy as np
 from pytflite.arrays import Array
 from pytflite.errors import BadValueError
 from pytflite.files import FilePath
-from pytflite.inputs.text import read_bytes
+from pytflite.inputs.readers.text import read_bytes
 
 # How --json spells the numbers that JSON lacks.
 _NON_FINITE = ("NaN", "Infinity", "-Infinity")

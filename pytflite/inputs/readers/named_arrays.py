@@ -7,9 +7,9 @@ import numpy as np
 
 from pytflite.arrays import Array
 from pytflite.files import FilePath
-from pytflite.inputs.json_files import json_array, read_json
-from pytflite.inputs.numpy_files import read_npz
-from pytflite.inputs.trace_files import read_traced_inputs
+from pytflite.inputs.readers.json_files import json_array, read_json
+from pytflite.inputs.readers.numpy_files import read_npz
+from pytflite.inputs.readers.trace_files import read_traced_inputs
 
 BUNDLE_SUFFIXES = (".npz", ".json")
 UNNAMED = "arr_0"  # as NumPy calls an array that has no name

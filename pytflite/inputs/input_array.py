@@ -7,7 +7,7 @@ from pytflite.arrays import Array
 
 
 @dataclass
-class Sample:
+class InputArray:
     origin: str  # how messages refer to it
     values: Array
     medium: Literal["image", "sound"] | None = None

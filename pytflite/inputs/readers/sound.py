@@ -11,8 +11,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from pytflite.arrays import Array
 from pytflite.errors import BadValueError, import_extra
 from pytflite.files import FilePath
+from pytflite.inputs.input_array import InputArray
 from pytflite.inputs.request import HIGHEST_SAMPLE_RATE, Inputs
-from pytflite.inputs.sample import Sample
 from pytflite.runtime.tensor import Tensor
 
 SOUND_SUFFIXES = (
@@ -34,7 +34,9 @@ class _Layout(NamedTuple):
     is_planar: bool = False  # one channel after another, and not interleaved
 
 
-def read_sound(path: FilePath, tensor: Tensor, reading: Inputs, hop: int | None = None) -> Sample:
+def read_sound(
+    path: FilePath, tensor: Tensor, reading: Inputs, hop: int | None = None
+) -> InputArray:
     """With `hop`, a window every so many samples, along a new first axis."""
     shown, layout, notes = repr(os.fspath(path)), _layout(tensor), list[str]()
     rate = reading.sample_rate or tensor.record.card.sample_rate
@@ -67,7 +69,7 @@ def read_sound(path: FilePath, tensor: Tensor, reading: Inputs, hop: int | None 
     if layout.length < 0:
         shape[layout.axis] = length * layout.channels // _across(tensor, layout.axis)
     values = (windows if layout.is_planar else windows.swapaxes(1, 2)).reshape(-1, *shape)
-    return Sample(shown, values if hop else values[0], "sound", notes, is_series=bool(hop))
+    return InputArray(shown, values if hop else values[0], "sound", notes, is_series=bool(hop))
 
 
 def _layout(tensor: Tensor) -> _Layout:

@@ -13,7 +13,7 @@ from pytflite.arrays import Array
 from pytflite.errors import BadValueError
 from pytflite.files import write_npy
 from pytflite.inputs.archives import require_within_limit, unpack
-from pytflite.inputs.numpy_files import parse_npy, reading
+from pytflite.inputs.readers.numpy_files import parse_npy, reading
 from pytflite.limits import require_unpackable
 
 FORMAT = "pytflite-trace"

@@ -8,7 +8,7 @@ import numpy as np
 
 from pytflite.errors import BadValueError, import_extra
 from pytflite.files import FilePath
-from pytflite.inputs.sample import Sample
+from pytflite.inputs.input_array import InputArray
 from pytflite.runtime.tensor import Tensor
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ _DEEP_COLOUR = re.compile(r"(RGB[AX]?|LA);16[BLN]")
 _LAYOUTS = ("NHWC", "NCHW", "NHW", "HWC", "CHW", "HW")
 
 
-def read_image(path: FilePath, tensor: Tensor) -> Sample:
+def read_image(path: FilePath, tensor: Tensor) -> InputArray:
     import_extra("PIL.Image", "media")
     from PIL.Image import Resampling
 
@@ -50,7 +50,7 @@ def read_image(path: FilePath, tensor: Tensor) -> Sample:
         pixels = pixels.transpose(0, 3, 1, 2)
     actual = {"N": 1, "H": height, "W": width, "C": sizes.get("C", 1)}
     pixels = pixels.reshape([actual[axis] for axis in layout])
-    return Sample(repr(os.fspath(path)), pixels, "image", steps)
+    return InputArray(repr(os.fspath(path)), pixels, "image", steps)
 
 
 def image_layout(tensor: Tensor) -> str:

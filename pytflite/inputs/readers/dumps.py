@@ -11,25 +11,27 @@ from pytflite.errors import BadValueError
 from pytflite.files import FilePath
 from pytflite.format.enums import TensorType
 from pytflite.format.packing import pack, unpack
+from pytflite.inputs.input_array import InputArray
+from pytflite.inputs.readers.text import read_bytes
 from pytflite.inputs.request import Inputs
-from pytflite.inputs.sample import Sample
-from pytflite.inputs.text import read_bytes
 from pytflite.runtime.tensor import Tensor
 
 
-def read_dump(path: FilePath, tensor: Tensor, reading: Inputs) -> Sample:
+def read_dump(path: FilePath, tensor: Tensor, reading: Inputs) -> InputArray:
     shown, content = repr(os.fspath(path)), read_bytes(path)
     if tensor.dtype.hasobject:
-        return Sample(shown, np.array(content, object), conversions=["its bytes as one string"])
+        return InputArray(shown, np.array(content, object), conversions=["its bytes as one string"])
     if reading._normalizes and len(content) == tensor.size:  # as a camera gives its pixels
         values = np.frombuffer(content, np.uint8).reshape(tensor.shape)
-        return Sample(shown, values, conversions=[f"bytes read as uint8{list(tensor.shape)}"])
+        return InputArray(shown, values, conversions=[f"bytes read as uint8{list(tensor.shape)}"])
     shape = _shape(len(content), tensor, reading, shown)
     values = unpack(replace(tensor.record, shape=shape, sparsity=None), memoryview(content))
     if tensor.type is TensorType.BOOL:
         values = values.view(np.uint8)  # so that bytes other than 0 and 1 are refused
     order = ", little-endian" if len(content) > values.size else ""
-    return Sample(shown, values, conversions=[f"bytes read as {tensor.type}{list(shape)}{order}"])
+    return InputArray(
+        shown, values, conversions=[f"bytes read as {tensor.type}{list(shape)}{order}"]
+    )
 
 
 def _shape(size: int, tensor: Tensor, reading: Inputs, shown: str) -> Shape:
