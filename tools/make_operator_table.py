@@ -73,8 +73,8 @@ These are refused when their node is prepared:
 def row(registration: Registration) -> str:
     kernel = registration.kernel
     types = ", ".join(map(str, sorted(kernel.types, key=type_order))) or "any"
-    if kernel.types and kernel.typed_input:
-        types = f"input {kernel.typed_input}: {types}"
+    if kernel.types and kernel.data_input:
+        types = f"input {kernel.data_input}: {types}"
     jit = "yes" if has_lowering(kernel) else "no"
     return f"| {registration.op} | {registration.max_version} | {types} | {jit} |"
 

@@ -16,7 +16,7 @@ from pytflite.limits import refusal
 from pytflite.numerics.profile import Profile
 from pytflite.runtime.buffer import Buffer, BufferKind
 from pytflite.runtime.context import Context
-from pytflite.runtime.declarations import Declarations, require_as_declared
+from pytflite.runtime.declarations import Declarations, input_index, require_as_declared
 from pytflite.runtime.tensor import Storage, Tensor
 
 T = TypeVar("T")
@@ -105,11 +105,10 @@ class Node:
     def profile(self) -> Profile:
         return self.context.profile
 
-    def optional(self, position: int) -> Tensor | None:
-        """An input that the model may leave out."""
-        if position < len(self.inputs) and self.inputs[position].index != ABSENT:
-            return self.inputs[position]
-        return None
+    def optional(self, position: int | None) -> Tensor | None:
+        """An input that the model may leave out, or whose role the kernel may not have."""
+        index = input_index(self.record, position)
+        return None if index is None else self.tensors[index]
 
     def scratch(self, shape: Iterable[int], dtype: DTypeLike) -> Buffer:
         """Working memory for one Eval."""

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from pytflite.format.enums import BUILTIN_CODES
 from pytflite.format.records import OperatorRecord
+from pytflite.runtime.declarations import Declarations
 from pytflite.runtime.node import Kernel
 
 K = TypeVar("K", bound=type[Kernel])
@@ -62,7 +63,14 @@ def register(op: str, max_version: int = 1) -> Callable[[K], K]:
     return add
 
 
+def declarations_of(operator: OperatorRecord) -> type[Declarations]:
+    """What the operator's kernel declares, whatever its version. With no kernel, the defaults."""
+    found = REGISTRY.get(operator.op)
+    return found.kernel if found and found.is_custom == operator.is_custom else Declarations
+
+
 def find_kernel(operator: OperatorRecord) -> type[Kernel] | None:
+    """The built-in kernel that runs this version of the operator."""
     found = REGISTRY.get(operator.op)
     if found and found.is_custom == operator.is_custom and operator.version <= found.max_version:
         return found.kernel

@@ -25,7 +25,7 @@ def test_every_operator_has_a_case_for_each_type_that_it_claims():
         for subgraph in case.built[0].subgraphs:
             for operator in subgraph.operators:
                 covered.add((operator.op, None))
-                position = REGISTRY[operator.op].kernel.typed_input
+                position = REGISTRY[operator.op].kernel.data_input
                 for index in operator.inputs[position : position + 1]:
                     covered.add((operator.op, subgraph.tensors[index].type))
     claimed = {

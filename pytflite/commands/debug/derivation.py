@@ -13,13 +13,13 @@ from pytflite.kernels.elementwise.binary import Binary
 from pytflite.kernels.elementwise.binary_formulas import QuantizedProduct, QuantizedSum, ShiftedSum
 from pytflite.kernels.linear.conv import Conv2D, DepthwiseConv2D
 from pytflite.kernels.linear.fully_connected import FullyConnected
-from pytflite.kernels.linear.weighted_sums import IntegerArithmetic
+from pytflite.kernels.linear.weighted_sums import IntegerWeightedSum
 from pytflite.numerics.fixed_point import narrow_mantissa, rounding_shift
 from pytflite.numerics.rescale import Requantize, Rescale, Rounding
 from pytflite.runtime.node import Node
 
 Value = int | float | str | None
-_WeightedSum = Conv2D | DepthwiseConv2D | FullyConnected
+_Layer = Conv2D | DepthwiseConv2D | FullyConnected
 _Formula = QuantizedSum | ShiftedSum | QuantizedProduct
 
 
@@ -33,15 +33,15 @@ class Line:
 
 def can_explain(node: Node) -> bool:
     kernel = node.kernel
-    if isinstance(kernel, _WeightedSum):
-        return isinstance(kernel.arithmetic, IntegerArithmetic)
+    if isinstance(kernel, _Layer):
+        return isinstance(kernel.weighted_sum, IntegerWeightedSum)
     return isinstance(kernel, Binary) and isinstance(kernel.formula, _Formula)
 
 
 def working(node: Node, element: Shape) -> list[Line]:
     """The lines for a node that has just run. The last is what its kernel stored."""
     kernel = node.kernel
-    if isinstance(kernel, _WeightedSum):
+    if isinstance(kernel, _Layer):
         lines = _weighted_sum(node, kernel, element)
     else:
         assert isinstance(kernel, Binary) and isinstance(kernel.formula, _Formula)
@@ -49,21 +49,21 @@ def working(node: Node, element: Shape) -> list[Line]:
     return [*lines, _whole("result", node.outputs[0].data[element])]
 
 
-def _weighted_sum(node: Node, kernel: _WeightedSum, element: Shape) -> Iterator[Line]:
-    arithmetic, channel, channels = kernel.arithmetic, element[-1], node.outputs[0].shape[-1]
-    assert isinstance(arithmetic, IntegerArithmetic)
+def _weighted_sum(node: Node, kernel: _Layer, element: Shape) -> Iterator[Line]:
+    weighted_sum, channel, channels = kernel.weighted_sum, element[-1], node.outputs[0].shape[-1]
+    assert isinstance(weighted_sum, IntegerWeightedSum)
     x, bias = node.inputs[0].data, node.optional(2)
-    centred = x.astype(np.int64) - arithmetic.input_zero_point
-    products = _products(node, kernel, centred, arithmetic.weights().astype(np.int64), element)
+    centred = x.astype(np.int64) - weighted_sum.input_zero_point
+    products = _products(node, kernel, centred, weighted_sum.weights().astype(np.int64), element)
     sums = np.full(channels, products.sum())
-    accumulator = int(arithmetic.accumulators(x, lambda _: sums)[channel])
+    accumulator = int(weighted_sum.accumulators(x, lambda _: sums)[channel])
     yield Line("products", products.size)
     yield _whole("sum of products", products.sum())
     yield _whole("bias", bias.data.ravel()[channel] if bias else 0)
-    yield from _requantized(accumulator, arithmetic.requantize, channel)
+    yield from _requantized(accumulator, weighted_sum.requantize, channel)
 
 
-def _products(node: Node, kernel: _WeightedSum, x: Array, weights: Array, element: Shape) -> Array:
+def _products(node: Node, kernel: _Layer, x: Array, weights: Array, element: Shape) -> Array:
     *pixel, channel = element
     output_shape = node.outputs[0].shape
     if isinstance(kernel, FullyConnected):

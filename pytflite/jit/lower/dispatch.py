@@ -7,7 +7,7 @@ import numpy as np
 from pytflite.format.enums import TensorType
 from pytflite.format.records import ABSENT
 from pytflite.jit.plan.builder import Program
-from pytflite.kernels.base.scratch_limit import Sliced
+from pytflite.kernels.base.scratch_limit import ScratchLimited
 from pytflite.runtime.node import Kernel, Node, Phase
 from pytflite.runtime.registry import REGISTRY
 from pytflite.runtime.tensor import Storage, Tensor
@@ -35,7 +35,7 @@ def has_lowering(kernel: type[Kernel]) -> bool:
 def try_lower(node: Node, program: Program) -> bool:
     try:
         only_if(_is_proven(node))
-        only_if(not (isinstance(node.kernel, Sliced) and node.kernel.is_sliced_on_request))
+        only_if(not (isinstance(node.kernel, ScratchLimited) and node.kernel.is_sliced_on_request))
         lower(node.kernel, node, program)
     except Declined:
         return False

@@ -1,4 +1,4 @@
-"""Convolutions and dense layers, in each of the three kinds of arithmetic."""
+"""Convolutions and dense layers, in each of the three kinds of weighted sum."""
 
 import math
 from collections.abc import Callable
@@ -19,11 +19,11 @@ from pytflite.jit.plan.builder import Item, Program
 from pytflite.kernels.linear.conv import Conv2D, DepthwiseConv2D
 from pytflite.kernels.linear.fully_connected import FullyConnected
 from pytflite.kernels.linear.weighted_sums import (
-    Arithmetic,
-    FloatArithmetic,
-    HybridArithmetic,
+    FloatWeightedSum,
     HybridMethod,
-    IntegerArithmetic,
+    HybridWeightedSum,
+    IntegerWeightedSum,
+    WeightedSum,
 )
 from pytflite.runtime.node import Node
 
@@ -34,7 +34,7 @@ Arrange = Callable[[Array], Geometry]
 def _(kernel: Conv2D, node: Node, program: Program) -> None:
     arrange = partial(Geometry, groups=kernel.groups, window=kernel.window)
     x = program[node.inputs[0]]
-    program[node.outputs[0]] = linear(program, kernel.arithmetic, x, arrange)
+    program[node.outputs[0]] = linear(program, kernel.weighted_sum, x, arrange)
 
 
 @lower.register
@@ -44,7 +44,7 @@ def _(kernel: DepthwiseConv2D, node: Node, program: Program) -> None:
     def arrange(weights: Array) -> Geometry:
         return Geometry(weights.transpose(3, 1, 2, 0), x.shape[3], kernel.window)
 
-    program[node.outputs[0]] = linear(program, kernel.arithmetic, x, arrange)
+    program[node.outputs[0]] = linear(program, kernel.weighted_sum, x, arrange)
 
 
 @lower.register
@@ -52,48 +52,52 @@ def _(kernel: FullyConnected, node: Node, program: Program) -> None:
     x, depth = program[node.inputs[0]], node.inputs[1].shape[1]
     rows = program.reshape(x, (*node.outputs[0].shape[:-1], depth))
     program[node.outputs[0]] = linear(
-        program, kernel.arithmetic, rows, lambda weights: Geometry(weights[:, None, None])
+        program, kernel.weighted_sum, rows, lambda weights: Geometry(weights[:, None, None])
     )
 
 
-def linear(program: Program, arithmetic: Arithmetic, x: Item, arrange: Arrange) -> Item:
-    weights, bias = arithmetic.operands.weights, arithmetic.operands.bias
+def linear(program: Program, weighted_sum: WeightedSum, x: Item, arrange: Arrange) -> Item:
+    weights, bias = weighted_sum.operands.weights, weighted_sum.operands.bias
     only_if(weights.is_constant and (bias is None or bias.is_constant))
-    if isinstance(arithmetic, IntegerArithmetic):
-        return _integer(program, arithmetic, x, arrange)
-    if type(arithmetic) is HybridArithmetic:
-        sums = _hybrid(program, arithmetic, x, arrange(weights.data.view(I8)))
+    if isinstance(weighted_sum, IntegerWeightedSum):
+        return _integer(program, weighted_sum, x, arrange)
+    if type(weighted_sum) is HybridWeightedSum:
+        sums = _hybrid(program, weighted_sum, x, arrange(weights.data.view(I8)))
     else:
-        only_if(type(arithmetic) is FloatArithmetic)
+        only_if(type(weighted_sum) is FloatWeightedSum)
         sums = arrange(weights.data).sums(program, Numbers(x, 0, math.inf), FLOAT_DOT)
     if bias:
         sums = program.apply(formula(basic.add), sums, Item.constant(bias.data.ravel()))
-    return program.apply(formula(basic.clamp, arithmetic.low, arithmetic.high), sums)
+    return program.apply(formula(basic.clamp, weighted_sum.low, weighted_sum.high), sums)
 
 
-def _integer(program: Program, arithmetic: IntegerArithmetic, x: Item, arrange: Arrange) -> Item:
+def _integer(program: Program, weighted_sum: IntegerWeightedSum, x: Item, arrange: Arrange) -> Item:
     """Stored values are multiplied as they are, and the input's zero point goes into the bias."""
-    operands, zero_point, target = arithmetic.operands, arithmetic.input_zero_point, program.target
+    operands, zero_point, target = (
+        weighted_sum.operands,
+        weighted_sum.input_zero_point,
+        program.target,
+    )
     weights = operands.weights.data
-    if arithmetic.weight_zero_point or weights.dtype != I8:
-        weights = np.subtract(weights, arithmetic.weight_zero_point, dtype=I16)
+    if weighted_sum.weight_zero_point or weights.dtype != I8:
+        weights = np.subtract(weights, weighted_sum.weight_zero_point, dtype=I16)
     geometry, dot, largest = arrange(weights), target.word_dot, 2 ** (8 * x.dtype.itemsize)
     if target.byte_dot and x.dtype == weights.dtype == I8 and not geometry.is_depthwise:
         dot = target.byte_dot
     if dot.input == U8:
         x, zero_point = _unsigned(program, x, zero_point), zero_point + 128
-    only_if(not arithmetic.is_wide or (arithmetic.largest_sum < 2**31 and zero_point == 0))
+    only_if(not weighted_sum.is_wide or (weighted_sum.largest_sum < 2**31 and zero_point == 0))
     sums = geometry.sums(program, Numbers(x, zero_point, largest), dot)
     bias = -zero_point * geometry.weights.sum((1, 2, 3), dtype=I64)
     if operands.bias:
         bias += operands.bias.data.ravel()
-    how, dtype = arithmetic.requantize, operands.output.dtype
-    if arithmetic.is_wide:
+    how, dtype = weighted_sum.requantize, operands.output.dtype
+    if weighted_sum.is_wide:
         sums = program.apply(formula(basic.convert, I64), sums, dtype=I64)
         sums = program.apply(formula(basic.add), sums, Item.constant(bias))
         return requantize(program, sums, how, dtype)
     # A stored value is at most twice as large as the largest that is centred.
-    largest = 2 * arithmetic.largest_sum
+    largest = 2 * weighted_sum.largest_sum
     return requantize_channels(program, sums, bias, how, dtype, largest=largest, run=geometry.run)
 
 
@@ -105,13 +109,15 @@ def _unsigned(program: Program, x: Item, zero_point: int) -> Item:
     return program.apply(formula(basic.offset, U8, 128), x, dtype=U8)
 
 
-def _hybrid(program: Program, arithmetic: HybridArithmetic, x: Item, geometry: Geometry) -> Item:
+def _hybrid(program: Program, weighted_sum: HybridWeightedSum, x: Item, geometry: Geometry) -> Item:
     only_if(255 * 128 * geometry.weights[0].size < 2**31)
     axes = 3 if geometry.window else 1
-    steps, scales = quantize_rows(program, x, axes, arithmetic.method is not HybridMethod.SYMMETRIC)
+    steps, scales = quantize_rows(
+        program, x, axes, weighted_sum.method is not HybridMethod.SYMMETRIC
+    )
     sums = geometry.sums(program, Numbers(steps, 0, 255), program.target.word_dot)
     sums = program.apply(formula(basic.convert, F32), sums, dtype=F32)
-    times, weight_scales = formula(basic.multiply), Item.constant(arithmetic.scales)
-    if arithmetic.method is HybridMethod.ASYMMETRIC_WEIGHT_SCALE_FIRST:
+    times, weight_scales = formula(basic.multiply), Item.constant(weighted_sum.scales)
+    if weighted_sum.method is HybridMethod.ASYMMETRIC_WEIGHT_SCALE_FIRST:
         return program.apply(times, program.apply(times, sums, weight_scales), scales)
     return program.apply(formula(basic.multiply_by_product), sums, scales, weight_scales)

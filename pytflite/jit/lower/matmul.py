@@ -15,13 +15,13 @@ from pytflite.jit.native.targets import FLOAT_DOT, Dot
 from pytflite.jit.plan.builder import Item, Program
 from pytflite.jit.plan.views import View
 from pytflite.kernels.linear.batch_matmul import BatchMatmul
-from pytflite.kernels.linear.weighted_sums import FloatArithmetic, IntegerArithmetic
+from pytflite.kernels.linear.weighted_sums import FloatWeightedSum, IntegerWeightedSum
 from pytflite.runtime.node import Node
 
 
 @lower.register
 def _(kernel: BatchMatmul, node: Node, program: Program) -> None:
-    (left, right), (output,), arithmetic = node.inputs, node.outputs, kernel.arithmetic
+    (left, right), (output,), weighted_sum = node.inputs, node.outputs, kernel.weighted_sum
     x = _swapped(program, program[left]) if kernel.adj_x else program[left]
     if right.is_constant and right.size == right.shape[-2] * right.shape[-1]:
 
@@ -29,16 +29,18 @@ def _(kernel: BatchMatmul, node: Node, program: Program) -> None:
             matrix = weights.reshape(right.shape[-2:])
             return Geometry((matrix if kernel.adj_y else matrix.T)[:, None, None])
 
-        program[output] = linear(program, arithmetic, x, arrange)
+        program[output] = linear(program, weighted_sum, x, arrange)
         return
     y = _swapped(program, program[right]) if kernel.adj_y else program[right]
-    if type(arithmetic) is FloatArithmetic:
+    if type(weighted_sum) is FloatWeightedSum:
         sums = _multiply(program, program.view(x), y, output.shape, FLOAT_DOT)
-        program[output] = program.apply(formula(basic.clamp, arithmetic.low, arithmetic.high), sums)
+        program[output] = program.apply(
+            formula(basic.clamp, weighted_sum.low, weighted_sum.high), sums
+        )
         return
-    only_if(isinstance(arithmetic, IntegerArithmetic) and arithmetic.largest_sum < 2**31)
-    assert isinstance(arithmetic, IntegerArithmetic)
-    zero_points = arithmetic.input_zero_point, arithmetic.weight_zero_point
+    only_if(isinstance(weighted_sum, IntegerWeightedSum) and weighted_sum.largest_sum < 2**31)
+    assert isinstance(weighted_sum, IntegerWeightedSum)
+    zero_points = weighted_sum.input_zero_point, weighted_sum.weight_zero_point
     only_if(x.dtype.itemsize == 1 or not any(zero_points))
     x, y = (
         program.apply(formula(basic.offset, I16, -zero_point), item, dtype=I16)
@@ -46,7 +48,7 @@ def _(kernel: BatchMatmul, node: Node, program: Program) -> None:
     )
     rows = stage(program, x, I16, private=True)
     sums = _multiply(program, rows, y, output.shape, program.target.word_dot)
-    program[output] = requantize(program, sums, arithmetic.requantize, output.dtype)
+    program[output] = requantize(program, sums, weighted_sum.requantize, output.dtype)
 
 
 def _swapped(program: Program, item: Item) -> Item:

@@ -25,7 +25,7 @@ def _(kernel: TransposeConv | MediaPipeTransposeConv, node: Node, program: Progr
     x, whole = program[kernel.operands.x], View.empty(output.shape, output.dtype)
     for rows, columns in product(*(range(min(s.stride, s.size)) for s in kernel.window)):
         arrange = partial(_arrange, _phase(down, rows), _phase(across, columns))
-        result = linear(program, kernel.arithmetic, x, arrange)
+        result = linear(program, kernel.weighted_sum, x, arrange)
         _, height, width, _ = result.shape
         places = whole.slice(1, rows, height, down.stride).slice(2, columns, width, across.stride)
         program.store(result, places)

@@ -11,7 +11,7 @@ from pytflite.jit.lower.dispatch import lower, only_if
 from pytflite.jit.lower.requantize import requantize
 from pytflite.jit.plan.builder import Item, Program
 from pytflite.jit.plan.views import View
-from pytflite.kernels.base.common import QUANTIZED
+from pytflite.kernels.base.tensor_types import QUANTIZED
 from pytflite.kernels.base.unary import Unary
 from pytflite.kernels.elementwise.activations import Clamp
 from pytflite.kernels.elementwise.leaky_activations import Gelu, LeakyRelu

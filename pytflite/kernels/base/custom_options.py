@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pytflite.kernels.base.common import require
+from pytflite.kernels.base.checks import require
 from pytflite.runtime.node import Node
 
 

@@ -1,7 +1,8 @@
 """The base of operators that only move data."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from types import EllipsisType
+from typing import ClassVar
 
 from pytflite.arrays import Array
 from pytflite.runtime.node import Kernel, Node
@@ -16,7 +17,7 @@ def view(array: Array, *subscripts: Subscript) -> Array:
     return array[index]
 
 
-def run(start: int, count: int, step: int = 1) -> slice:
+def counted_slice(start: int, count: int, step: int = 1) -> slice:
     """`count` positions from `start`. Going down to position 0 takes a stop of None, not -1."""
     if count <= 0:
         return slice(0, 0)
@@ -25,8 +26,13 @@ def run(start: int, count: int, step: int = 1) -> slice:
 
 
 class Move(Kernel):
-    """Says what it does as strided copies, which NumPy makes and the JIT compiles."""
+    """An operator whose outputs are made by copying, with no arithmetic.
 
+    A subclass sizes its outputs in `prepare`, and describes the work in `copies`. NumPy makes
+    those copies and the JIT compiles them, so the subclass needs no `eval` and no lowering.
+    """
+
+    same_scale_inputs: ClassVar[Collection[int]] = (0,)
     is_copy = True  # `prepare` clears it for a node whose `eval` does more than the copies
 
     def copies(self, node: Node) -> Copies:

@@ -22,7 +22,7 @@ class Part:
     window: Window  # over the source alone, with the padding that this part has
 
 
-class Sliced(Kernel):
+class ScratchLimited(Kernel):
     """Takes as many batch entries at a time as fit or, if one does not, as many of its rows."""
 
     window: Window = ()

@@ -7,7 +7,8 @@ import numpy as np
 
 from pytflite.arrays import Array
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.base.common import QUANTIZED, require, require_same_type, store
+from pytflite.kernels.base.checks import require, require_same_type
+from pytflite.kernels.base.tensor_types import QUANTIZED, store
 from pytflite.numerics.affine import dequantize
 from pytflite.numerics.fixed_point import round_half_away
 from pytflite.numerics.interpolation import interpolate, sample
@@ -47,7 +48,7 @@ class Unary(Kernel):
             output.data[...] = self.table.data.take(x.view(f"u{x.itemsize}"))
 
 
-class Sampled(Unary):
+class FloatTabulated(Unary):
     """The native runtimes too make a table of it, from the function of real numbers."""
 
     def as_in_c(self, node: Node, x: Array) -> Array:

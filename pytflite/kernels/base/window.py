@@ -9,7 +9,7 @@ import numpy as np
 
 from pytflite.arrays import Array, Shape
 from pytflite.format.enums import Padding
-from pytflite.kernels.base.common import require
+from pytflite.kernels.base.checks import require
 from pytflite.runtime.budget import zeros
 from pytflite.runtime.node import Node
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from pytflite.arrays import Array
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.base.common import require, require_rank, require_same_type, require_type
+from pytflite.kernels.base.checks import require, require_rank, require_same_type, require_type
 from pytflite.kernels.base.custom_options import integer_option, real_option
 from pytflite.kernels.detection.ranking import best_by_heap, best_first, overlaps
 from pytflite.numerics.affine import dequantize

@@ -8,7 +8,8 @@ import numpy as np
 
 from pytflite.arrays import Array
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.base.common import one_integer, require, require_rank, require_type
+from pytflite.kernels.base.checks import require, require_rank, require_type
+from pytflite.kernels.base.integer_inputs import one_integer
 from pytflite.kernels.detection.ranking import Ranked, overlaps
 from pytflite.runtime.node import Kernel, Node
 from pytflite.runtime.registry import register

@@ -7,8 +7,9 @@ import numpy as np
 
 from pytflite.arrays import Array
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.base.common import FLOATS, QUANTIZED, require
-from pytflite.kernels.base.unary import Sampled, Unary
+from pytflite.kernels.base.checks import require
+from pytflite.kernels.base.tensor_types import FLOATS, QUANTIZED
+from pytflite.kernels.base.unary import FloatTabulated, Unary
 from pytflite.numerics import libm
 from pytflite.numerics.affine import quantize
 from pytflite.numerics.fixed_point import rounding_shift, split_ratio
@@ -16,6 +17,7 @@ from pytflite.numerics.rescale import Requantize, Rescale
 from pytflite.numerics.scales import power_of_two
 from pytflite.numerics.sigmoid_table import STEPS_PER_UNIT, table_sigmoid, table_tanh
 from pytflite.numerics.transcendental import sigmoid, tanh
+from pytflite.runtime.declarations import Affine
 from pytflite.runtime.node import Node
 from pytflite.runtime.registry import register
 from pytflite.runtime.tensor import Tensor
@@ -23,11 +25,12 @@ from pytflite.runtime.tensor import Tensor
 _INTEGER_BITS = 4  # of the 32-bit argument of a fixed-point sigmoid or tanh
 
 
-class SCurve(Sampled):
+class SCurve(FloatTabulated):
     """LOGISTIC and TANH, which have three integer forms each."""
 
     types = (*FLOATS, T.BFLOAT16, *QUANTIZED)
     exact_exponents: ClassVar[tuple[int, ...]]  # an int16 scale near these powers of two is snapped
+    needs_symmetric_int16 = True
 
     def in_fixed_point(self, x: Array) -> Array:
         """An int8 result, on the only scale that converters give it."""
@@ -70,6 +73,12 @@ class SCurve(Sampled):
 @register("LOGISTIC", max_version=3)
 class Logistic(SCurve):
     exact_exponents = (-12,)
+    output_range = (0, 1)
+    fixed_outputs: ClassVar = {
+        T.INT8: Affine(1 / 256, -128),
+        T.UINT8: Affine(1 / 256, 0),
+        T.INT16: Affine(1 / 32768, 0),
+    }
 
     def plain(self, x: Array) -> Array:
         return np.asarray(1 / (1 + np.exp(-x, dtype=np.float32)))
@@ -87,6 +96,8 @@ class Logistic(SCurve):
 @register("TANH", max_version=3)
 class Tanh(SCurve):
     exact_exponents = (-12, -11)
+    output_range = (-1, 1)
+    fixed_outputs: ClassVar = {T.INT8: Affine(1 / 128, 0), T.INT16: Affine(1 / 32768, 0)}
 
     def plain(self, x: Array) -> Array:
         return np.asarray(np.tanh(x, dtype=np.float32))
@@ -133,6 +144,7 @@ class Relu(Clamp):
 class Relu6(Clamp):
     types = (*FLOATS, *QUANTIZED)
     low, high = 0.0, 6.0
+    output_range = (low, high)
 
     def units(self, node: Node) -> Tensor:
         return node.outputs[0] if node.profile.relu6_rescales else node.inputs[0]

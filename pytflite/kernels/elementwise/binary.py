@@ -7,15 +7,10 @@ import numpy as np
 from pytflite.arrays import Array
 from pytflite.format.enums import Activation
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.base.common import (
-    FLOATS,
-    QUANTIZED,
-    broadcast_shape,
-    require,
-    require_same_type,
-    store,
-)
+from pytflite.kernels.base.checks import require, require_same_type
 from pytflite.kernels.base.fused_activation import plain_bounds, quantized_bounds, requantize_to
+from pytflite.kernels.base.shapes import broadcast_shape
+from pytflite.kernels.base.tensor_types import FLOATS, QUANTIZED, store
 from pytflite.kernels.elementwise.binary_formulas import (
     Formula,
     Plain,
@@ -88,6 +83,7 @@ class FusedBinary(Binary):
 
 class SignedSum(FusedBinary):
     sign: ClassVar[int]
+    needs_symmetric_int16 = True
 
     def quantized_formula(self, node: Node, activation: int) -> Formula:
         (a, b), (output,), profile = node.inputs, node.outputs, node.profile
@@ -139,6 +135,7 @@ class Mul(FusedBinary):
     types = (*FLOATS, *QUANTIZED, T.INT32, T.INT64, T.UINT32, T.COMPLEX64)
     options = "MulOptions"
     function = np.multiply
+    needs_symmetric_int16 = True
 
     def narrows(self, node: Node) -> bool:
         return node.inputs[0].type is T.INT16 and node.outputs[0].type in (T.INT8, T.UINT8)

@@ -4,7 +4,8 @@ import numpy as np
 
 from pytflite.arrays import Array
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.base.common import QUANTIZED, require
+from pytflite.kernels.base.checks import require
+from pytflite.kernels.base.tensor_types import QUANTIZED
 from pytflite.kernels.elementwise.binary import PlainBinary
 from pytflite.runtime.registry import register
 
@@ -45,12 +46,14 @@ def clamped_right_shift(x: Array, count: Array) -> Array:
 class Maximum(PlainBinary):
     types = _ORDERED
     function = staticmethod(larger_or_second)
+    same_scale_inputs = (0, 1)
 
 
 @register("MINIMUM", max_version=4)
 class Minimum(PlainBinary):
     types = _ORDERED
     function = staticmethod(smaller_or_second)
+    same_scale_inputs = (0, 1)
 
 
 @register("POW")

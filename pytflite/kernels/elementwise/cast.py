@@ -9,7 +9,8 @@ from pytflite.arrays import Array
 from pytflite.format.enums import PACKED_BITS
 from pytflite.format.enums import TensorType as T
 from pytflite.format.packing import pack, unpack
-from pytflite.kernels.base.common import require, require_type, store
+from pytflite.kernels.base.checks import require, require_type
+from pytflite.kernels.base.tensor_types import store
 from pytflite.runtime.node import Kernel, Node
 from pytflite.runtime.registry import register
 from pytflite.runtime.tensor import Tensor

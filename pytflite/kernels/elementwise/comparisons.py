@@ -5,7 +5,8 @@ from typing import ClassVar
 import numpy as np
 
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.base.common import QUANTIZED, require_same_type, require_type
+from pytflite.kernels.base.checks import require_same_type, require_type
+from pytflite.kernels.base.tensor_types import QUANTIZED
 from pytflite.kernels.elementwise.binary import Binary
 from pytflite.kernels.elementwise.binary_formulas import Formula, Plain, QuantizedComparison
 from pytflite.runtime.node import Node

@@ -6,8 +6,9 @@ import numpy as np
 
 from pytflite.arrays import Array
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.base.common import FLOATS, QUANTIZED, require
+from pytflite.kernels.base.checks import require
 from pytflite.kernels.base.fused_activation import plain_bounds, requantize_to
+from pytflite.kernels.base.tensor_types import FLOATS, QUANTIZED
 from pytflite.kernels.elementwise.binary import FusedBinary, PlainBinary
 from pytflite.kernels.elementwise.binary_formulas import Formula, Plain, centred
 from pytflite.numerics.fixed_point import bit_length, high_multiply, rounding_shift

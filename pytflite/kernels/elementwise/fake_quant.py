@@ -7,7 +7,7 @@ import numpy as np
 from pytflite.arrays import Array
 from pytflite.errors import UnsupportedError
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.base.common import require
+from pytflite.kernels.base.checks import require
 from pytflite.kernels.base.unary import Unary
 from pytflite.numerics.fixed_point import round_half_away
 from pytflite.runtime.node import Node

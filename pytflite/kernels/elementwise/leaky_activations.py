@@ -6,9 +6,10 @@ import numpy as np
 
 from pytflite.arrays import Array
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.base.common import FLOATS, QUANTIZED, require, require_same_type, require_type
+from pytflite.kernels.base.checks import require, require_same_type, require_type
 from pytflite.kernels.base.fused_activation import requantize_to
-from pytflite.kernels.base.unary import Sampled, Unary
+from pytflite.kernels.base.tensor_types import FLOATS, QUANTIZED
+from pytflite.kernels.base.unary import FloatTabulated, Unary
 from pytflite.kernels.elementwise.binary import Binary
 from pytflite.kernels.elementwise.binary_formulas import Formula, Plain, QuantizedLeak
 from pytflite.numerics import floats, libm
@@ -52,6 +53,7 @@ class LeakyRelu(Unary):
 @register("PRELU")
 class Prelu(Binary):
     types = (*FLOATS, *QUANTIZED)
+    weights_input = 1
 
     def check_types(self, node: Node) -> None:
         x, slopes = node.inputs
@@ -70,7 +72,7 @@ class Prelu(Binary):
 
 
 @register("ELU")
-class Elu(Sampled):
+class Elu(FloatTabulated):
     types = (*FLOATS, T.INT8)
 
     def plain(self, x: Array) -> Array:
@@ -81,7 +83,7 @@ class Elu(Sampled):
 
 
 @register("GELU", max_version=3)
-class Gelu(Sampled):
+class Gelu(FloatTabulated):
     types = (*FLOATS, *QUANTIZED)
     options = "GeluOptions"
 

@@ -6,9 +6,10 @@ from pytflite.arrays import Array
 from pytflite.errors import OperatorError
 from pytflite.format.enums import PACKED_BITS
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.base.common import QUANTIZED, require, require_type
+from pytflite.kernels.base.checks import require, require_type
 from pytflite.kernels.base.custom_options import real_option
 from pytflite.kernels.base.fused_activation import requantize_to
+from pytflite.kernels.base.tensor_types import QUANTIZED
 from pytflite.numerics.affine import broadcastable, dequantize, quantize
 from pytflite.numerics.rescale import Requantize
 from pytflite.runtime.node import Kernel, Node
@@ -34,6 +35,7 @@ def _parameters(tensor: Tensor) -> tuple[Array, Array]:
 @register("QUANTIZE", max_version=6)
 class Quantize(Kernel):
     types = (T.FLOAT32, T.FLOAT16, *QUANTIZED, T.INT32)
+    only_converts = True
 
     requantize: Requantize | None  # of integers, once centred on their zero point
 
@@ -63,6 +65,7 @@ class Quantize(Kernel):
 @register("DEQUANTIZE", max_version=10)
 class Dequantize(Kernel):
     types = (*QUANTIZED, T.FLOAT16, T.BFLOAT16, *PACKED_BITS)
+    only_converts = True
 
     def prepare(self, node: Node) -> None:
         (x,), (output,) = node.inputs, node.outputs

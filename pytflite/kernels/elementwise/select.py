@@ -4,13 +4,9 @@ import numpy as np
 
 from pytflite.arrays import Shape
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.base.common import (
-    QUANTIZED,
-    broadcast_shape,
-    require,
-    require_same_type,
-    require_type,
-)
+from pytflite.kernels.base.checks import require, require_same_type, require_type
+from pytflite.kernels.base.shapes import broadcast_shape
+from pytflite.kernels.base.tensor_types import QUANTIZED
 from pytflite.runtime.node import Kernel, Node
 from pytflite.runtime.registry import register
 
@@ -18,11 +14,12 @@ from pytflite.runtime.registry import register
 @register("SELECT_V2", max_version=2)
 class BroadcastSelect(Kernel):
     inputs = 3
-    typed_input = 1
+    data_input = 1
     types = (
         *(T.FLOAT32, T.FLOAT16, T.BFLOAT16, T.FLOAT64, T.COMPLEX64, T.BOOL),
         *(*QUANTIZED, T.UINT16, T.INT32, T.UINT32, T.INT64, T.UINT64),
     )
+    same_scale_inputs = (1, 2)
 
     def align_condition(self, node: Node) -> Shape:
         """The shape in which the condition broadcasts."""

@@ -7,8 +7,9 @@ import numpy as np
 
 from pytflite.arrays import Array
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.base.common import FLOATS, require
-from pytflite.kernels.base.unary import Sampled, Unary, interpolated_steps
+from pytflite.kernels.base.checks import require
+from pytflite.kernels.base.tensor_types import FLOATS
+from pytflite.kernels.base.unary import FloatTabulated, Unary, interpolated_steps
 from pytflite.numerics import libm
 from pytflite.numerics.affine import dequantize
 from pytflite.numerics.fixed_point import split_ratio
@@ -102,7 +103,7 @@ class LogicalNot(Ufunc):
 
 
 @register("EXP", max_version=2)
-class Exp(Sampled):
+class Exp(FloatTabulated):
     types = _REAL_OR_SIGNED
 
     def plain(self, x: Array) -> Array:
@@ -113,7 +114,7 @@ class Exp(Sampled):
 
 
 @register("LOG", max_version=2)
-class Log(Sampled):
+class Log(FloatTabulated):
     types = _REAL_OR_SIGNED
 
     def plain(self, x: Array) -> Array:

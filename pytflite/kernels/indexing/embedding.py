@@ -7,14 +7,9 @@ import numpy as np
 
 from pytflite.arrays import Array
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.base.common import (
-    require,
-    require_rank,
-    require_same_type,
-    require_type,
-    vector,
-)
+from pytflite.kernels.base.checks import require, require_rank, require_same_type, require_type
 from pytflite.kernels.base.index_checks import flat_positions, require_in_range
+from pytflite.kernels.base.integer_inputs import vector
 from pytflite.kernels.linear.blockwise import block_scales, scale_blocks
 from pytflite.kernels.linear.weighted_sums import REAL_WEIGHTS, SIGNED_WEIGHTS, Operands
 from pytflite.runtime.node import Kernel, Node
@@ -33,7 +28,8 @@ class EmbeddingLookup(Kernel):
     """Integer rows are dequantised if the output is real, and otherwise copied."""
 
     inputs = 2
-    types = (T.INT32,)
+    data_input = 1
+    same_scale_inputs = (1,)
 
     scales: Array | None  # [rows, blocks]
 
@@ -75,7 +71,7 @@ class EmbeddingLookupSparse(Kernel):
 
     inputs = 5
     types = (T.FLOAT32,)
-    typed_input = 4
+    data_input = 4
     options = "EmbeddingLookupSparseOptions"
     shape_inputs = (2,)
 

@@ -5,15 +5,10 @@ import math
 import numpy as np
 
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.base.common import (
-    INDICES,
-    require,
-    require_rank,
-    require_same_type,
-    require_type,
-    resolve_axis,
-)
+from pytflite.kernels.base.checks import require, require_rank, require_same_type, require_type
 from pytflite.kernels.base.index_checks import flat_positions, require_in_range
+from pytflite.kernels.base.shapes import resolve_axis
+from pytflite.kernels.base.tensor_types import INDICES
 from pytflite.runtime.node import Kernel, Node
 from pytflite.runtime.registry import register
 
@@ -22,6 +17,7 @@ from pytflite.runtime.registry import register
 class Gather(Kernel):
     inputs = 2
     options = "GatherOptions"
+    same_scale_inputs = (0,)
 
     def prepare(self, node: Node) -> None:
         (x, indices), (output,) = node.inputs, node.outputs
@@ -57,6 +53,7 @@ class Gather(Kernel):
 class GatherNd(Kernel):
     inputs = 2
     options = "GatherNdOptions"
+    same_scale_inputs = (0,)
 
     def prepare(self, node: Node) -> None:
         (x, indices), (output,) = node.inputs, node.outputs
@@ -78,6 +75,7 @@ class GatherNd(Kernel):
 class ReverseSequence(Kernel):
     inputs = 2
     options = "ReverseSequenceOptions"
+    same_scale_inputs = (0,)
 
     def prepare(self, node: Node) -> None:
         (x, lengths), (output,) = node.inputs, node.outputs

@@ -5,20 +5,18 @@ import math
 import numpy as np
 
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.base.common import (
-    INDICES,
-    QUANTIZED,
-    one_integer,
+from pytflite.kernels.base.checks import (
     require,
     require_rank,
     require_same_type,
     require_single,
     require_type,
-    resolve_axis,
-    vector,
 )
 from pytflite.kernels.base.index_checks import flat_positions
-from pytflite.kernels.base.move import run, view
+from pytflite.kernels.base.integer_inputs import one_integer, vector
+from pytflite.kernels.base.move import counted_slice, view
+from pytflite.kernels.base.shapes import resolve_axis
+from pytflite.kernels.base.tensor_types import INDICES, QUANTIZED
 from pytflite.runtime.node import Kernel, Node
 from pytflite.runtime.registry import register
 
@@ -29,7 +27,7 @@ class ScatterNd(Kernel):
 
     inputs = 3
     types = (T.FLOAT32, T.INT8, T.UINT8, *INDICES, T.BOOL)
-    typed_input = 1
+    data_input = 1
     options = "ScatterNdOptions"
     shape_inputs = (2,)
 
@@ -61,9 +59,10 @@ class SparseToDense(Kernel):
     """Of values that fall on the same place, the last one stays."""
 
     inputs = 4
-    typed_input = 2
+    data_input = 2
     options = "SparseToDenseOptions"
     shape_inputs = (1,)
+    same_scale_inputs = (2, 3)
 
     def prepare(self, node: Node) -> None:
         (indices, shape, values, default), (output,) = node.inputs, node.outputs
@@ -91,6 +90,7 @@ class DynamicUpdateSlice(Kernel):
 
     inputs = 3
     options = "DynamicUpdateSliceOptions"
+    same_scale_inputs = (0, 1)
 
     def prepare(self, node: Node) -> None:
         (x, update, start), (output,) = node.inputs, node.outputs
@@ -110,7 +110,7 @@ class DynamicUpdateSlice(Kernel):
         (x, update, start), output = (t.data for t in node.inputs), node.outputs[0].data
         first = start.clip(0, np.subtract(x.shape, update.shape))
         output[...] = x
-        view(output, *map(run, first.tolist(), update.shape))[...] = update
+        view(output, *map(counted_slice, first.tolist(), update.shape))[...] = update
 
 
 @register("ONE_HOT")
@@ -119,9 +119,10 @@ class OneHot(Kernel):
 
     inputs = 4
     types = (T.FLOAT32, *QUANTIZED, *INDICES, T.BOOL)
-    typed_input = 2
+    data_input = 2
     options = "OneHotOptions"
     shape_inputs = (1,)
+    same_scale_inputs = (2, 3)
 
     def prepare(self, node: Node) -> None:
         (indices, depth, on, off), (output,) = node.inputs, node.outputs

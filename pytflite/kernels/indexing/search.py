@@ -3,15 +3,14 @@
 import numpy as np
 
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.base.common import (
-    INDICES,
-    QUANTIZED,
+from pytflite.kernels.base.checks import (
     require,
     require_rank,
     require_same_type,
     require_single,
     require_type,
 )
+from pytflite.kernels.base.tensor_types import INDICES, QUANTIZED
 from pytflite.runtime.node import Kernel, Node
 from pytflite.runtime.registry import register
 
@@ -25,6 +24,7 @@ class TopK(Kernel):
     types = (T.FLOAT32, *QUANTIZED, *INDICES)
     options = "TopKV2Options"
     shape_inputs = (1,)
+    same_scale_inputs = (0,)
 
     def prepare(self, node: Node) -> None:
         (x, k), (values, indices) = node.inputs, node.outputs
@@ -58,6 +58,7 @@ class Unique(Kernel):
     types = (T.FLOAT32, *QUANTIZED, *INDICES)
     options = "UniqueOptions"
     dynamic_outputs = True
+    same_scale_inputs = (0,)
 
     def prepare(self, node: Node) -> None:
         (x,), (values, indices) = node.inputs, node.outputs

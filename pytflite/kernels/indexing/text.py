@@ -8,7 +8,7 @@ from pytflite.arrays import Array
 from pytflite.errors import LimitError
 from pytflite.format.enums import TensorType as T
 from pytflite.format.packing import pack
-from pytflite.kernels.base.common import require, require_rank, require_type
+from pytflite.kernels.base.checks import require, require_rank, require_type
 from pytflite.numerics.fingerprint import fingerprint64
 from pytflite.runtime.node import Kernel, Node
 from pytflite.runtime.registry import register
@@ -66,11 +66,12 @@ class LshProjection(Kernel):
     """One bit for each seed: the sign of a weighted sum of the hashes of the input's rows."""
 
     inputs = (2, 3)
-    types = (T.FLOAT32,)
+    data_input = 1
     options = "LSHProjectionOptions"
 
     def prepare(self, node: Node) -> None:
         seeds, x = node.inputs[:2]
+        require_type(seeds, "the seeds", T.FLOAT32)
         require_rank(seeds, "the seeds", 2)
         require(seeds.shape[1] <= 32, f"a hash has at most 32 bits, not {seeds.shape[1]}")
         require(x.ndim and x.shape[0], "the input must have at least one row")

@@ -1,12 +1,16 @@
 """BATCH_MATMUL: stacks of matrices, broadcast against each other. The second plays the weights."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from pytflite.arrays import Array
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.base.common import FLOATS, broadcast_shape, require, require_type
+from pytflite.format.records import OperatorRecord
+from pytflite.kernels.base.checks import require, require_type
+from pytflite.kernels.base.shapes import broadcast_shape
+from pytflite.kernels.base.tensor_types import FLOATS
 from pytflite.kernels.base.window import Window
 from pytflite.kernels.linear.layer import Linear
 from pytflite.kernels.linear.weighted_sums import HybridMethod, Operands
@@ -19,6 +23,13 @@ class BatchMatmul(Linear):
     inputs = 2
     types = (*FLOATS, T.INT8, T.INT16)
     options = "BatchMatMulOptions"
+    bias_input = None
+    channel_axis = None
+    reads_weight_zero_point = True
+
+    @classmethod
+    def weights_channel_axis(cls, operator: OperatorRecord, rank: int) -> int:
+        return rank - 2 if operator.options.get("adj_y") else rank - 1
 
     def prepare(self, node: Node) -> None:
         (x, y), (output,) = node.inputs, node.outputs
@@ -31,14 +42,12 @@ class BatchMatmul(Linear):
         stack = broadcast_shape([x.shape[:-2], y.shape[:-2]])
         output.resize((*stack, rows, columns))
         self.stacked_shape = (*stack, rows, depth)
-        self.prepare_arithmetic(node)
+        self.prepare_weighted_sum(node)
         self.prepare_parts(node, 1)  # parts would each need their own matrices of weights
 
     def find_operands(self, node: Node) -> Operands:
-        x, y = node.inputs
-        last, other = y.ndim - 1, y.ndim - 2
-        channel_axis, depth_axis = (other, last) if self.adj_y else (last, other)
-        return Operands(x, y, None, node.outputs[0], channel_axis, depth_axis)
+        depth_axis = node.inputs[1].ndim - (1 if self.adj_y else 2)
+        return replace(super().find_operands(node), depth_axis=depth_axis)
 
     def hybrid_method(self, node: Node) -> HybridMethod:
         asymmetric = node.options.asymmetric_quantize_inputs
@@ -46,7 +55,7 @@ class BatchMatmul(Linear):
 
     def working_bytes(self, entries: int, window: Window) -> int:
         inputs = math.prod(self.stacked_shape)
-        return self.arithmetic.working_bytes(inputs, self.operands.output.size)
+        return self.weighted_sum.working_bytes(inputs, self.operands.output.size)
 
     def batched_input(self) -> Array:
         """Each row is a batch entry, since a hybrid product quantises them one by one."""

@@ -6,7 +6,7 @@ from pytflite.arrays import Array
 from pytflite.errors import UnsupportedError
 from pytflite.format.enums import TensorType as T
 from pytflite.format.records import ABSENT
-from pytflite.kernels.base.common import require, require_rank, require_type
+from pytflite.kernels.base.checks import require, require_rank, require_type
 from pytflite.runtime.node import Node
 from pytflite.runtime.tensor import Tensor
 

@@ -7,7 +7,7 @@ import numpy as np
 from pytflite.arrays import Array, Shape
 from pytflite.format.enums import TensorType as T
 from pytflite.format.options import Options
-from pytflite.kernels.base.common import require, require_rank, require_same_type
+from pytflite.kernels.base.checks import require, require_rank, require_same_type
 from pytflite.kernels.base.scratch_limit import buffer_bytes
 from pytflite.kernels.base.window import Window, cell_counts, output_shape, patches, slide
 from pytflite.kernels.linear.layer import Linear
@@ -42,8 +42,8 @@ class Convolution(Linear):
         self.window = window_of(
             node.options, self.axes, x.shape[1:-1], weights.shape[self.tap_axes]
         )
-        output.resize(output_shape(self.window, x.shape[0], weights.shape[self.channel_axis]))
-        self.prepare_arithmetic(node)
+        output.resize(output_shape(self.window, x.shape[0], self.find_operands(node).channels))
+        self.prepare_weighted_sum(node)
         self.prepare_parts(node, x.shape[0])
 
     def copied_values(self, entries: int, window: Window) -> int:
@@ -56,8 +56,10 @@ class Convolution(Linear):
         copied = self.copied_values(entries, window)
         if any(span.padded_size > span.size for span in self.window):
             copied += padded * depth
-        arithmetic = self.arithmetic
-        return copied * arithmetic.dtype.itemsize + arithmetic.working_bytes(cells * depth, outputs)
+        weighted_sum = self.weighted_sum
+        return copied * weighted_sum.dtype.itemsize + weighted_sum.working_bytes(
+            cells * depth, outputs
+        )
 
 
 @register("CONV_2D", max_version=8)
@@ -77,7 +79,7 @@ class Conv2D(Convolution):
     def prepare(self, node: Node) -> None:
         super().prepare(node)
         size = self._matrix_size(self.entries_in_part, self.largest_window)
-        self.rows = node.scratch((size,), self.arithmetic.dtype)
+        self.rows = node.scratch((size,), self.weighted_sum.dtype)
 
     def _matrix_size(self, entries: int, window: Window) -> int:
         """Nothing, if the input is the matrix as it stands."""
@@ -127,7 +129,7 @@ class DepthwiseConv2D(Convolution):
     def prepare(self, node: Node) -> None:
         super().prepare(node)
         repeated = self.operands.weights.size * self.window[1].outputs
-        size = repeated * self.arithmetic.dtype.itemsize
+        size = repeated * self.weighted_sum.dtype.itemsize
         node.context.budget.require_possible(size, "repeating the weights along a row")
 
     def copied_values(self, entries: int, window: Window) -> int:

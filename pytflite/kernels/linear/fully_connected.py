@@ -9,19 +9,20 @@ from pytflite.arrays import Array
 from pytflite.format.enums import Activation
 from pytflite.format.enums import TensorType as T
 from pytflite.kernels.base.activation_functions import real_activation
-from pytflite.kernels.base.common import FLOATS, QUANTIZED, require, require_rank, require_type
+from pytflite.kernels.base.checks import require, require_rank, require_type
+from pytflite.kernels.base.tensor_types import FLOATS, QUANTIZED
 from pytflite.kernels.base.window import Window
 from pytflite.kernels.linear.blockwise import block_scales
 from pytflite.kernels.linear.layer import Linear
 from pytflite.kernels.linear.weighted_sums import (
     SIGNED_WEIGHTS,
-    Arithmetic,
-    BlockwiseArithmetic,
-    HybridArithmetic,
+    BlockwiseWeightedSum,
     HybridMethod,
-    IntegerArithmetic,
+    HybridWeightedSum,
+    IntegerWeightedSum,
     Multiply,
     Operands,
+    WeightedSum,
 )
 from pytflite.numerics.rescale import Rounding
 from pytflite.runtime.node import Node
@@ -33,7 +34,7 @@ _TILE_ROWS, _TILE_COLUMNS = 4, 16  # of shuffled weights
 _ROW_BYTES = 64  # for a hybrid row's range, scale and zero point
 
 
-class CurvedHybridArithmetic(HybridArithmetic):
+class CurvedHybridWeightedSum(HybridWeightedSum):
     """A hybrid dense layer applies TANH and SIGN_BIT, which other layers ignore."""
 
     def __init__(self, operands: Operands, activation: int, method: HybridMethod) -> None:
@@ -52,6 +53,8 @@ class FullyConnected(Linear):
     outputs = (1, 2)
     types = (*FLOATS, *QUANTIZED)
     options = "FullyConnectedOptions"
+    scratch_outputs = (1,)
+    reads_weight_zero_point = True
 
     def prepare(self, node: Node) -> None:
         (x, weights, *_), (output, *workspace) = node.inputs, node.outputs
@@ -72,7 +75,7 @@ class FullyConnected(Linear):
             output.resize((*x.shape[:-1], channels))
         else:
             output.resize((rows, channels))
-        self.prepare_arithmetic(node)
+        self.prepare_weighted_sum(node)
         self.prepare_parts(node, rows)
 
     def find_operands(self, node: Node) -> Operands:
@@ -81,21 +84,21 @@ class FullyConnected(Linear):
             return operands
         return replace(operands, weights=_unshuffled(operands.weights))
 
-    def choose_arithmetic(self, node: Node) -> Arithmetic:
+    def choose_weighted_sum(self, node: Node) -> WeightedSum:
         operands, activation = self.operands, self.activation(node)
         x, weights = operands.x, operands.weights
         if (scales := block_scales(node, weights)) is not None:
             require_type(x, "the input of blockwise weights", *FLOATS)
-            return BlockwiseArithmetic(operands, activation, scales)
+            return BlockwiseWeightedSum(operands, activation, scales)
         is_hybrid = x.type in FLOATS and weights.type in (*SIGNED_WEIGHTS, T.UINT8)
         if is_hybrid and activation in (Activation.TANH, Activation.SIGN_BIT):
-            return CurvedHybridArithmetic(operands, activation, self.hybrid_method(node))
+            return CurvedHybridWeightedSum(operands, activation, self.hybrid_method(node))
         # LiteRT's kernels for these weights rescale in fixed point, unlike its usual one.
         if x.type is T.INT16 and weights.type is T.INT16:
-            return IntegerArithmetic(node, operands, activation, Rounding.WIDE)
+            return IntegerWeightedSum(node, operands, activation, Rounding.WIDE)
         if x.type in (T.INT8, T.UINT8) and (self.is_shuffled or weights.record.sparsity):
-            return IntegerArithmetic(node, operands, activation, node.profile.rounding)
-        return super().choose_arithmetic(node)
+            return IntegerWeightedSum(node, operands, activation, node.profile.rounding)
+        return super().choose_weighted_sum(node)
 
     def hybrid_method(self, node: Node) -> HybridMethod:
         asymmetric = node.options.asymmetric_quantize_inputs
@@ -103,7 +106,7 @@ class FullyConnected(Linear):
 
     def working_bytes(self, entries: int, window: Window) -> int:
         channels, depth = self.operands.weights.shape
-        values = self.arithmetic.working_bytes(entries * depth, entries * channels)
+        values = self.weighted_sum.working_bytes(entries * depth, entries * channels)
         return values + entries * _ROW_BYTES
 
     def batched_input(self) -> Array:

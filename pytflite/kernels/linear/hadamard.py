@@ -3,7 +3,7 @@
 import numpy as np
 
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.base.common import require, require_same_type
+from pytflite.kernels.base.checks import require, require_same_type
 from pytflite.kernels.base.custom_options import integer_option
 from pytflite.runtime.node import Kernel, Node
 from pytflite.runtime.registry import register

@@ -10,28 +10,32 @@ import numpy as np
 from pytflite.arrays import Array
 from pytflite.format.enums import Activation
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.base.common import FLOATS, QUANTIZED, require, require_type
-from pytflite.kernels.base.scratch_limit import Sliced
+from pytflite.kernels.base.checks import require, require_type
+from pytflite.kernels.base.scratch_limit import ScratchLimited
+from pytflite.kernels.base.tensor_types import FLOATS, QUANTIZED
 from pytflite.kernels.base.window import Window
 from pytflite.kernels.linear.weighted_sums import (
     REAL_WEIGHTS,
     SIGNED_WEIGHTS,
-    Arithmetic,
-    FloatArithmetic,
-    HybridArithmetic,
+    FloatWeightedSum,
     HybridMethod,
-    IntegerArithmetic,
+    HybridWeightedSum,
+    IntegerWeightedSum,
     Operands,
+    WeightedSum,
 )
 from pytflite.runtime.node import Node
 
 
-class Linear(Sliced):
+class Linear(ScratchLimited):
     """A subclass gives the geometry: how to arrange the weights, and how to multiply by them."""
 
     inputs: ClassVar[int | tuple[int, int]] = (2, 3)
     types: ClassVar[Collection[T]] = (T.FLOAT32, *QUANTIZED)
-    channel_axis = 0  # of the weights
+    weights_input: ClassVar[int] = 1
+    bias_input: ClassVar[int | None] = 2
+    channel_axis: ClassVar[int | None] = 0
+    needs_symmetric_int16 = True
 
     def arrange(self, weights: Array) -> Array:
         raise NotImplementedError
@@ -44,41 +48,43 @@ class Linear(Sliced):
         return HybridMethod.ASYMMETRIC
 
     def find_operands(self, node: Node) -> Operands:
-        x, weights, bias = node.inputs[0], node.inputs[1], node.optional(2)
-        return Operands(x, weights, bias, node.outputs[0], self.channel_axis)
+        x, weights = node.inputs[self.data_input], node.inputs[self.weights_input]
+        axis = self.weights_channel_axis(node.record, weights.ndim)
+        assert axis is not None
+        return Operands(x, weights, node.optional(self.bias_input), node.outputs[0], axis)
 
     def activation(self, node: Node) -> int:
         return int(node.options.get("fused_activation_function", Activation.NONE))
 
-    def choose_arithmetic(self, node: Node) -> Arithmetic:
+    def choose_weighted_sum(self, node: Node) -> WeightedSum:
         operands, activation = self.operands, self.activation(node)
         if operands.x.type not in FLOATS:
-            return IntegerArithmetic(node, operands, activation)
+            return IntegerWeightedSum(node, operands, activation)
         require_type(operands.weights, "the weights", *REAL_WEIGHTS, *SIGNED_WEIGHTS, T.UINT8)
         if operands.weights.type in REAL_WEIGHTS:
-            return FloatArithmetic(operands, activation)
-        return HybridArithmetic(operands, activation, self.hybrid_method(node))
+            return FloatWeightedSum(operands, activation)
+        return HybridWeightedSum(operands, activation, self.hybrid_method(node))
 
-    def prepare_arithmetic(self, node: Node) -> None:
+    def prepare_weighted_sum(self, node: Node) -> None:
         self.operands = self.find_operands(node)
         if bias := self.operands.bias:
             count = self.operands.channels
             require(bias.size == count, f"the bias has {bias.size} values for {count} channels")
-        self.arithmetic = self.choose_arithmetic(node)
+        self.weighted_sum = self.choose_weighted_sum(node)
         self._arranged: Array | None = None
 
     def prepare_parts(self, node: Node, batch: int) -> None:
-        self.plan_parts(node, batch, self.operands.weights.size * self.arithmetic.dtype.itemsize)
-        if isinstance(self.arithmetic, IntegerArithmetic) and not self.is_one_part:
+        self.plan_parts(node, batch, self.operands.weights.size * self.weighted_sum.dtype.itemsize)
+        if isinstance(self.weighted_sum, IntegerWeightedSum) and not self.is_one_part:
             rows = self.output_rows() if self.window else 1
             row_size = self.operands.output.size // max(batch * rows, 1)
             common = math.gcd(self.entries_in_part, batch) * math.gcd(self.rows_in_part, rows)
-            self.arithmetic.output_multiple = common * row_size
+            self.weighted_sum.output_multiple = common * row_size
 
     def arranged_weights(self) -> Array:
         """Made at the first Eval and not in Prepare, so that a compiled node never pays for it."""
         if self._arranged is None or not self.operands.weights.is_constant:
-            self._arranged = self.arrange(self.arithmetic.weights())
+            self._arranged = self.arrange(self.weighted_sum.weights())
         return self._arranged
 
     def batched_input(self) -> Array:
@@ -88,7 +94,7 @@ class Linear(Sliced):
         output = node.outputs[0].data
         if self.is_one_part:
             weights = self.arranged_weights()
-            self.arithmetic(
+            self.weighted_sum(
                 self.batched_input(), lambda x: self.multiply(x, weights, self.window), output
             )
         elif output.size:
@@ -98,10 +104,10 @@ class Linear(Sliced):
         weights, extremes = self.arranged_weights(), None
         if not self.window:
             output = output.reshape(len(x), -1)
-        if self.cuts_entries and isinstance(self.arithmetic, HybridArithmetic):
+        if self.cuts_entries and isinstance(self.weighted_sum, HybridWeightedSum):
             entries = x.reshape(len(x), -1)
             extremes = np.stack([entries.min(axis=1), entries.max(axis=1)], axis=1)
         for part in self.parts():
             multiply = partial(self.multiply, weights=weights, window=part.window)
             of_entry = None if extremes is None else extremes[part.source[0]]
-            self.arithmetic(x[part.source], multiply, output[part.target], of_entry)
+            self.weighted_sum(x[part.source], multiply, output[part.target], of_entry)

@@ -15,12 +15,13 @@ import numpy as np
 from pytflite.arrays import Array, Shape
 from pytflite.format.enums import Activation, Padding
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.base.common import integers, require, require_rank, require_same_type
+from pytflite.kernels.base.checks import require, require_rank, require_same_type
+from pytflite.kernels.base.integer_inputs import integers
 from pytflite.kernels.base.scratch_limit import Part, buffer_bytes, length
 from pytflite.kernels.base.window import Span, Window, add_patches, cell_counts, slide
 from pytflite.kernels.linear.conv import window_of
 from pytflite.kernels.linear.layer import Linear
-from pytflite.kernels.linear.weighted_sums import HybridMethod, Operands
+from pytflite.kernels.linear.weighted_sums import HybridMethod
 from pytflite.runtime.node import Node
 from pytflite.runtime.registry import register
 
@@ -33,14 +34,11 @@ class Transposed(Linear):
     """The inputs are the output's shape, the weights, the data and the bias."""
 
     inputs: ClassVar[int | tuple[int, int]] = (3, 4)
-    typed_input = 2
+    data_input = 2
+    bias_input = 3
     shape_inputs: ClassVar[Collection[int]] = (0,)
     axes = "hw"
     tap_axes = slice(1, 3)  # of the weights, whose last axis has the input's channels
-
-    def find_operands(self, node: Node) -> Operands:
-        _, weights, x, *_ = node.inputs
-        return Operands(x, weights, node.optional(3), node.outputs[0], self.channel_axis)
 
     def output_shape(self, node: Node) -> list[int]:
         return integers(node.inputs[0], "the output's shape")
@@ -70,14 +68,14 @@ class Transposed(Linear):
             f"an output of size {sizes} needs an input of {expected}, not {list(x.shape[1:-1])}",
         )
         output.resize((x.shape[0], *sizes, operands.channels))
-        self.prepare_arithmetic(node)
+        self.prepare_weighted_sum(node)
         self.prepare_parts(node, x.shape[0])
 
     def hybrid_method(self, node: Node) -> HybridMethod:
         return HybridMethod.ASYMMETRIC_WEIGHT_SCALE_FIRST
 
     def arrange(self, weights: Array) -> Array:
-        return np.moveaxis(weights, self.channel_axis, -2).reshape(-1, weights.shape[-1]).T
+        return np.moveaxis(weights, self.operands.channel_axis, -2).reshape(-1, weights.shape[-1]).T
 
     def multiply(self, x: Array, weights: Array, window: Window) -> Array:
         products = x.reshape(-1, len(weights)) @ weights
@@ -87,9 +85,9 @@ class Transposed(Linear):
     def working_bytes(self, entries: int, window: Window) -> int:
         cells, padded, places = (entries * count for count in cell_counts(window))
         depth, channels = self.operands.x.shape[-1], self.operands.channels
-        products, itemsize = places * channels, self.arithmetic.dtype.itemsize
+        products, itemsize = places * channels, self.weighted_sum.dtype.itemsize
         copied = products * math.prod(span.taps for span in window) + padded * channels
-        values = self.arithmetic.working_bytes(places * depth, cells * channels)
+        values = self.weighted_sum.working_bytes(places * depth, cells * channels)
         return values + copied * itemsize + buffer_bytes(products, itemsize)
 
     def output_rows(self) -> int:
@@ -142,12 +140,9 @@ class MediaPipeTransposeConv(Transposed):
 
     inputs = 3
     types = (T.FLOAT32,)
-    typed_input = 0
+    data_input = 0
+    bias_input = 2
     shape_inputs = ()
-
-    def find_operands(self, node: Node) -> Operands:
-        x, weights, bias = node.inputs
-        return Operands(x, weights, bias, node.outputs[0], self.channel_axis)
 
     def activation(self, node: Node) -> int:
         return Activation.NONE

@@ -18,7 +18,7 @@ import numpy as np
 from pytflite.arrays import Array
 from pytflite.errors import OperatorError
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.base.common import require, require_type
+from pytflite.kernels.base.checks import require, require_type
 from pytflite.kernels.base.fused_activation import real_bounds, requantize_to
 from pytflite.kernels.base.scratch_limit import buffer_bytes
 from pytflite.kernels.linear.blockwise import scale_blocks
@@ -39,7 +39,6 @@ _INTEGER_OPERANDS = {
     T.INT8: (SIGNED_WEIGHTS, (T.INT32,)),
     T.INT16: ((*SIGNED_WEIGHTS, T.INT16), (T.INT16, T.INT32, T.INT64)),
 }
-_MATRIX_OPS = ("FULLY_CONNECTED", "BATCH_MATMUL")
 _EXACT_IN_FLOAT32 = 2**24
 _QUANTIZING_BYTES = 20  # of temporaries, for each input
 _REQUANTIZING_BYTES = 44  # of temporaries, for each sum
@@ -83,7 +82,7 @@ class Operands:
         return largest_input * int(magnitudes.sum(summed).max(initial=0))
 
 
-class FloatArithmetic:
+class FloatWeightedSum:
     dtype: np.dtype[Any] = np.dtype(np.float32)
 
     def __init__(self, operands: Operands, activation: int) -> None:
@@ -119,7 +118,7 @@ class HybridMethod(Enum):
     ASYMMETRIC_WEIGHT_SCALE_FIRST = "asymmetric, and the two scales are applied one at a time"
 
 
-class HybridArithmetic(FloatArithmetic):
+class HybridWeightedSum(FloatWeightedSum):
     """Float inputs and outputs around integer weights. Each batch entry is quantised on its own."""
 
     def __init__(self, operands: Operands, activation: int, method: HybridMethod) -> None:
@@ -145,7 +144,7 @@ class HybridArithmetic(FloatArithmetic):
         return np.asarray(sums * (scales * self.scales))
 
 
-class BlockwiseArithmetic(FloatArithmetic):
+class BlockwiseWeightedSum(FloatWeightedSum):
     """Hybrid, with a scale for each block of a row of weights. The scales go into the weights."""
 
     def __init__(self, operands: Operands, activation: int, scales: Array) -> None:
@@ -163,7 +162,7 @@ class BlockwiseArithmetic(FloatArithmetic):
         return np.asarray(multiply(steps) * scales)
 
 
-class IntegerArithmetic:
+class IntegerWeightedSum:
     """`rounding` replaces the profile's. An int32 output gets the sums of the stored values."""
 
     def __init__(
@@ -184,8 +183,9 @@ class IntegerArithmetic:
             self.requantize = Requantize(Rescale.of(1, Rounding.FLOAT), 0, -(2**31), 2**31 - 1)
         else:
             scales = _scales_in_use(node, operands)
-            # Convolutions ignore the zero point of signed weights, which should be 0.
-            is_affine = weights.type is T.UINT8 or (node.op in _MATRIX_OPS and scales.size == 1)
+            is_affine = weights.type is T.UINT8 or (
+                node.kernel.reads_weight_zero_point and scales.size == 1
+            )
             self.input_zero_point = x.zero_point
             self.weight_zero_point = weights.zero_point if is_affine else 0
             rescale = node.profile.rescale(
@@ -246,7 +246,7 @@ class IntegerArithmetic:
         return BulkRequantize(self.requantize, bias, self.output_multiple)
 
 
-Arithmetic = FloatArithmetic | IntegerArithmetic
+WeightedSum = FloatWeightedSum | IntegerWeightedSum
 
 
 def _scales_in_use(node: Node, operands: Operands) -> Array:

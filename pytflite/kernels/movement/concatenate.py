@@ -8,17 +8,16 @@ from pytflite.arrays import Array
 from pytflite.errors import UnsupportedError
 from pytflite.format.enums import Activation
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.base.common import (
+from pytflite.kernels.base.checks import (
     require,
     require_same_quantization,
     require_same_type,
-    resolve_axis,
     same_quantization,
-    with_dim,
 )
 from pytflite.kernels.base.move import Copies, Move
+from pytflite.kernels.base.shapes import resolve_axis, with_dim
 from pytflite.numerics.fixed_point import round_half_away
-from pytflite.runtime.declarations import MANY
+from pytflite.runtime.declarations import ALL_INPUTS, MANY
 from pytflite.runtime.node import Node
 from pytflite.runtime.registry import register
 from pytflite.runtime.tensor import Tensor
@@ -35,6 +34,8 @@ def _rescaling_table(x: Tensor, output: Tensor) -> Array:
 class Concatenation(Move):
     inputs = (1, MANY)
     options = "ConcatenationOptions"
+    same_scale_inputs = ALL_INPUTS
+    rescaled_types = (T.UINT8,)
 
     def prepare(self, node: Node) -> None:
         (output,) = node.outputs

@@ -1,7 +1,7 @@
 """DENSIFY. Sparse constants are expanded as they are loaded, so only a copy is left to make."""
 
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.base.common import require, require_same_type
+from pytflite.kernels.base.checks import require, require_same_type
 from pytflite.runtime.node import Kernel, Node
 from pytflite.runtime.registry import register
 
@@ -9,6 +9,7 @@ from pytflite.runtime.registry import register
 @register("DENSIFY")
 class Densify(Kernel):
     types = (T.FLOAT32, T.FLOAT16, T.INT8)
+    only_converts = True
 
     def prepare(self, node: Node) -> None:
         (x,), (output,) = node.inputs, node.outputs

@@ -4,8 +4,9 @@ import numpy as np
 
 from pytflite.arrays import Array
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.base.common import INDICES, QUANTIZED, require, require_same_type
+from pytflite.kernels.base.checks import require, require_same_type
 from pytflite.kernels.base.move import Copies, Move
+from pytflite.kernels.base.tensor_types import INDICES, QUANTIZED
 from pytflite.runtime.node import Node
 from pytflite.runtime.registry import register
 
@@ -37,6 +38,7 @@ class MatrixDiag(Move):
 class MatrixSetDiag(Move):
     inputs = 2
     options = "MatrixSetDiagOptions"
+    same_scale_inputs = (0, 1)
 
     def prepare(self, node: Node) -> None:
         (x, diagonals), (output,) = node.inputs, node.outputs

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pytflite.arrays import Array, Shape
-from pytflite.kernels.base.common import require, require_same_type, require_single, vector
-from pytflite.kernels.base.move import Copies, Move, run, view
+from pytflite.kernels.base.checks import require, require_same_type, require_single
+from pytflite.kernels.base.integer_inputs import vector
+from pytflite.kernels.base.move import Copies, Move, counted_slice, view
 from pytflite.runtime.node import Node
 from pytflite.runtime.registry import register
 
@@ -40,8 +41,8 @@ class Spread:
             first = max(-(before // step), 0)
             count = min((size - 1 - before) // step + 1, length) - first
             sizes.append(size)
-            places.append(run(before + first * step, count, step))
-            kept.append(run(first, count))
+            places.append(counted_slice(before + first * step, count, step))
+            kept.append(counted_slice(first, count))
         return cls(tuple(sizes), tuple(places), tuple(kept))
 
     def copies(self, x: Array, fill: Array, result: Array) -> Copies:
@@ -73,6 +74,7 @@ class Dilate(Spreading):
     inputs = 3
     options = "DilateOptions"
     shape_inputs = (1,)
+    same_scale_inputs = (0, 2)
 
     def lay_out(self, node: Node) -> Spread:
         x, role = node.inputs[0], "the dilations"
@@ -84,6 +86,7 @@ class Dilate(Spreading):
 class StablehloPad(Spreading):
     inputs = 2
     options = "StablehloPadOptions"
+    same_scale_inputs = (0, 1)
 
     def lay_out(self, node: Node) -> Spread:
         x, options = node.inputs[0], node.options

@@ -1,8 +1,9 @@
 """Joining tensors along a new axis, and taking them apart again."""
 
-from pytflite.kernels.base.common import require, require_same_type, resolve_axis
+from pytflite.kernels.base.checks import require, require_same_type
 from pytflite.kernels.base.move import Copies, Move, view
-from pytflite.runtime.declarations import MANY
+from pytflite.kernels.base.shapes import resolve_axis
+from pytflite.runtime.declarations import ALL_INPUTS, MANY
 from pytflite.runtime.node import Node
 from pytflite.runtime.registry import register
 
@@ -11,6 +12,7 @@ from pytflite.runtime.registry import register
 class Pack(Move):
     inputs = (1, MANY)
     options = "PackOptions"
+    same_scale_inputs = ALL_INPUTS
 
     def prepare(self, node: Node) -> None:
         require_same_type(*node.inputs, *node.outputs)

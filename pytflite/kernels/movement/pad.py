@@ -8,15 +8,14 @@ import numpy as np
 from pytflite.arrays import Array
 from pytflite.errors import LimitError
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.base.common import (
-    INDICES,
-    QUANTIZED,
+from pytflite.kernels.base.checks import (
     require,
     require_same_quantization,
     require_same_type,
     require_type,
 )
-from pytflite.kernels.base.move import Copies, Move, run, view
+from pytflite.kernels.base.move import Copies, Move, counted_slice, view
+from pytflite.kernels.base.tensor_types import INDICES, QUANTIZED
 from pytflite.runtime.node import Node
 from pytflite.runtime.registry import register
 from pytflite.runtime.tensor import Tensor
@@ -51,6 +50,7 @@ class Pad(Move):
     types = (T.FLOAT32, T.FLOAT16, T.BFLOAT16, *QUANTIZED, *INDICES, T.BOOL)
     options = "PadOptions"
     shape_inputs = (1,)
+    same_scale_inputs = (0, 2)
 
     fill: Array | None  # None when the value is known only during an invoke
 
@@ -119,8 +119,8 @@ def _mirrored(length: int, before: int, after: int, skipped: int) -> list[tuple[
         f"an axis whose length is {length} can mirror {most} elements, not {max(before, after)}",
     )
     stretches = [
-        (run(0, before), run(before - 1 + skipped, before, -1)),
-        (run(before, length), run(0, length)),
-        (run(before + length, after), run(length - 1 - skipped, after, -1)),
+        (counted_slice(0, before), counted_slice(before - 1 + skipped, before, -1)),
+        (counted_slice(before, length), counted_slice(0, length)),
+        (counted_slice(before + length, after), counted_slice(length - 1 - skipped, after, -1)),
     ]
     return [(to, source) for to, source in stretches if to.stop]

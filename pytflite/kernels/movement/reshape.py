@@ -5,14 +5,10 @@ import math
 from pytflite.arrays import Shape
 from pytflite.errors import OperatorError
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.base.common import (
-    integers,
-    one_integer,
-    require,
-    require_same_type,
-    resolve_axis,
-)
+from pytflite.kernels.base.checks import require, require_same_type
+from pytflite.kernels.base.integer_inputs import integers, one_integer
 from pytflite.kernels.base.move import Copies, Move
+from pytflite.kernels.base.shapes import resolve_axis
 from pytflite.runtime.node import Node
 from pytflite.runtime.registry import register
 

@@ -8,7 +8,9 @@ from pytflite.arrays import Array
 from pytflite.errors import LimitError
 from pytflite.format.enums import TensorType as T
 from pytflite.format.options import Options
-from pytflite.kernels.base.common import QUANTIZED, require, require_rank, require_same_type, vector
+from pytflite.kernels.base.checks import require, require_rank, require_same_type
+from pytflite.kernels.base.integer_inputs import vector
+from pytflite.kernels.base.tensor_types import QUANTIZED
 from pytflite.numerics.fixed_point import round_half_away, rounding_shift
 from pytflite.runtime.node import Kernel, Node
 from pytflite.runtime.registry import register
@@ -63,6 +65,7 @@ def _nearest(length: int, count: int, options: Options) -> Array:
 class Resize(Kernel):
     inputs = 2
     shape_inputs = (1,)
+    same_scale_inputs = (0,)
 
     def lay_out(self, node: Node) -> list[tuple[int, int]]:
         """Size the output, and give the old and new length of each of the two axes."""

@@ -5,16 +5,16 @@ import math
 import numpy as np
 
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.base.common import (
-    INDICES,
-    broadcast_shape,
+from pytflite.kernels.base.checks import (
     require,
     require_rank,
     require_same_type,
     require_single,
     require_type,
-    vector,
 )
+from pytflite.kernels.base.integer_inputs import vector
+from pytflite.kernels.base.shapes import broadcast_shape
+from pytflite.kernels.base.tensor_types import INDICES
 from pytflite.runtime.node import Kernel, Node
 from pytflite.runtime.registry import register
 

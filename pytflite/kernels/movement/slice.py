@@ -6,8 +6,10 @@ import numpy as np
 
 from pytflite.arrays import Shape
 from pytflite.format.options import Options
-from pytflite.kernels.base.common import require, require_same_type, resolve_axis, vector
-from pytflite.kernels.base.move import Copies, Move, Subscript, run, view
+from pytflite.kernels.base.checks import require, require_same_type
+from pytflite.kernels.base.integer_inputs import vector
+from pytflite.kernels.base.move import Copies, Move, Subscript, counted_slice, view
+from pytflite.kernels.base.shapes import resolve_axis
 from pytflite.runtime.node import Node
 from pytflite.runtime.registry import register
 
@@ -100,7 +102,7 @@ class StridedSlice(Slicing):
             return start
         if options.offset and last is not None:  # the end counts from the start
             stop = min(max(start + end, -1), length)
-        return run(start, len(range(start, stop, stride)), stride)
+        return counted_slice(start, len(range(start, stop, stride)), stride)
 
 
 @register("REVERSE_V2", max_version=4)

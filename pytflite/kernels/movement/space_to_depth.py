@@ -8,13 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pytflite.arrays import Array
-from pytflite.kernels.base.common import (
-    require,
-    require_rank,
-    require_same_type,
-    vector,
-)
-from pytflite.kernels.base.move import Copies, Move, run
+from pytflite.kernels.base.checks import require, require_rank, require_same_type
+from pytflite.kernels.base.integer_inputs import vector
+from pytflite.kernels.base.move import Copies, Move, counted_slice
 from pytflite.kernels.movement.pad import read_paddings, real_zero
 from pytflite.runtime.node import Node
 from pytflite.runtime.registry import register
@@ -88,7 +84,10 @@ def _stretches(length: int, block: int, margin: int) -> list[_Stretch]:
     for start, stop in pairwise(edges):
         if count := stop - start:
             first, place = divmod(margin + start, block)
-            blocks, places = run(first, max(count // block, 1)), run(place, min(count, block))
+            blocks, places = (
+                counted_slice(first, max(count // block, 1)),
+                counted_slice(place, min(count, block)),
+            )
             stretches.append(_Stretch(slice(start, stop), blocks, places))
     return stretches
 

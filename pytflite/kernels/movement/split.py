@@ -3,16 +3,10 @@
 from itertools import accumulate
 
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.base.common import (
-    integers,
-    one_integer,
-    require,
-    require_rank,
-    require_same_type,
-    resolve_axis,
-    with_dim,
-)
+from pytflite.kernels.base.checks import require, require_rank, require_same_type
+from pytflite.kernels.base.integer_inputs import integers, one_integer
 from pytflite.kernels.base.move import Copies, Move
+from pytflite.kernels.base.shapes import resolve_axis, with_dim
 from pytflite.runtime.declarations import MANY
 from pytflite.runtime.node import Node
 from pytflite.runtime.registry import register
@@ -44,7 +38,7 @@ class Cut(Move):
             output.resize(with_dim(x.shape, axis, size))
 
     def copies(self, node: Node) -> Copies:
-        x = node.inputs[self.typed_input].data
+        x = node.inputs[self.data_input].data
         for output, part in zip(node.outputs, self.parts, strict=True):
             yield output.data, x[part]
 
@@ -68,9 +62,10 @@ class SplitV(Cut):
 @register("SPLIT", max_version=5)
 class Split(Cut):
     inputs = 2
-    typed_input = 1
+    data_input = 1
     options = "SplitOptions"
     shape_inputs = (0,)
+    same_scale_inputs = (1,)
 
     def prepare(self, node: Node) -> None:
         axis_tensor, x = node.inputs

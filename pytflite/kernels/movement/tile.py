@@ -3,15 +3,10 @@
 import numpy as np
 
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.base.common import (
-    INDICES,
-    integers,
-    require,
-    require_same_type,
-    require_single,
-    vector,
-)
+from pytflite.kernels.base.checks import require, require_same_type, require_single
+from pytflite.kernels.base.integer_inputs import integers, vector
 from pytflite.kernels.base.move import Copies, Move
+from pytflite.kernels.base.tensor_types import INDICES
 from pytflite.runtime.node import Node
 from pytflite.runtime.registry import register
 
@@ -64,9 +59,10 @@ class BroadcastTo(Move):
 @register("FILL", max_version=5)
 class Fill(Move):
     inputs = 2
-    typed_input = 1
+    data_input = 1
     options = "FillOptions"
     shape_inputs = (0,)
+    same_scale_inputs = (1,)
 
     def prepare(self, node: Node) -> None:
         (shape, value), (output,) = node.inputs, node.outputs
@@ -82,6 +78,7 @@ class Fill(Move):
 class ZerosLike(Move):
     types = (T.FLOAT32, T.INT8, *INDICES)
     options = "ZerosLikeOptions"
+    same_scale_inputs = ()
 
     def prepare(self, node: Node) -> None:
         (x,), (output,) = node.inputs, node.outputs

@@ -1,13 +1,9 @@
 """Reordering a tensor's axes."""
 
-from pytflite.kernels.base.common import (
-    integers,
-    require,
-    require_rank,
-    require_same_type,
-    resolve_axis,
-)
+from pytflite.kernels.base.checks import require, require_rank, require_same_type
+from pytflite.kernels.base.integer_inputs import integers
 from pytflite.kernels.base.move import Copies, Move
+from pytflite.kernels.base.shapes import resolve_axis
 from pytflite.runtime.node import Node
 from pytflite.runtime.registry import register
 

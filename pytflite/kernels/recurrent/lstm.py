@@ -1,7 +1,7 @@
 """The LSTM operators. Each arithmetic has one cell, which they share."""
 
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.base.common import require, require_type
+from pytflite.kernels.base.checks import require, require_type
 from pytflite.kernels.recurrent.lstm_basic import BasicLstm
 from pytflite.kernels.recurrent.lstm_integer import IntegerLstmCell
 from pytflite.kernels.recurrent.lstm_narrow import NARROW_INTERMEDIATES, NarrowLstmCell
@@ -22,6 +22,8 @@ class SequenceLstm(OneWay):
     optional_inputs = range(1, 24)  # LstmTensors says by name which may not be left out
     types = (T.FLOAT32, T.INT8, T.INT16)
     options = "UnidirectionalSequenceLSTMOptions"
+    weights_input = 2
+    state_inputs = (18, 19)
 
     def make_cell(self, node: Node, source: Source) -> Cell:
         require_type(source.x, "the input", *self.types)
@@ -48,6 +50,8 @@ class Lstm(Kernel):
     optional_inputs = range(1, 24)
     types = (T.FLOAT32, T.INT8, T.UINT8)
     options = "LSTMOptions"
+    weights_input = 2
+    state_inputs = (18, 19)
 
     def prepare(self, node: Node) -> None:
         kind = node.options.kernel_type
@@ -65,6 +69,8 @@ class BidirectionalLstm(TwoWay):
     optional_inputs = range(1, 48)
     options = "BidirectionalSequenceLSTMOptions"
     aux_input = 39
+    weights_input = 2
+    state_inputs = (35, 36, 37, 38)
 
     def make_cell(self, node: Node, source: Source, backward: bool) -> Cell:
         return RealLstmCell(node, LstmTensors(node, source, _BACKWARD if backward else _FORWARD))

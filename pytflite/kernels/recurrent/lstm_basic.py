@@ -10,7 +10,7 @@ from pytflite.kernels.base.activation_functions import (
     sigmoid_values,
     tanh_values,
 )
-from pytflite.kernels.base.common import require, require_rank, require_same_type, require_type
+from pytflite.kernels.base.checks import require, require_rank, require_same_type, require_type
 from pytflite.kernels.recurrent.operands import matrix_shape, present, shaped
 from pytflite.numerics.fixed_point import high_multiply, rounding_shift, saturate
 from pytflite.numerics.rescale import Rescale

@@ -11,7 +11,7 @@ from pytflite.kernels.base.activation_functions import (
     sigmoid_values,
     tanh_values,
 )
-from pytflite.kernels.base.common import require, require_type
+from pytflite.kernels.base.checks import require, require_type
 from pytflite.kernels.recurrent.layer_norm import FixedPointNorm
 from pytflite.kernels.recurrent.lstm_tensors import CANDIDATE, OUTPUT, WRITING, LstmTensors
 from pytflite.kernels.recurrent.operands import present

@@ -11,7 +11,7 @@ import numpy as np
 from pytflite.arrays import Array
 from pytflite.format.enums import TensorType as T
 from pytflite.kernels.base.activation_functions import EVERY_INT16, FRACTION_BITS, GATE_EXPONENT
-from pytflite.kernels.base.common import require, require_type
+from pytflite.kernels.base.checks import require, require_type
 from pytflite.kernels.recurrent.layer_norm import FloatNorm
 from pytflite.kernels.recurrent.lstm_integer import CellState, Projection
 from pytflite.kernels.recurrent.lstm_tensors import CANDIDATE, OUTPUT, WRITING, LstmTensors

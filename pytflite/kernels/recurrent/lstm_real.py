@@ -4,7 +4,7 @@ import numpy as np
 
 from pytflite.arrays import Array
 from pytflite.kernels.base.activation_functions import real_activation, real_sigmoid
-from pytflite.kernels.base.common import require_same_type
+from pytflite.kernels.base.checks import require_same_type
 from pytflite.kernels.recurrent.lstm_tensors import CANDIDATE, OUTPUT, WRITING, LstmTensors
 from pytflite.kernels.recurrent.products import RealProduct, real_stack
 from pytflite.runtime.node import Node

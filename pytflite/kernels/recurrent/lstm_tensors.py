@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from pytflite.kernels.base.common import require, require_same_type
+from pytflite.kernels.base.checks import require, require_same_type
 from pytflite.kernels.recurrent.operands import State, matrix_shape, present, shaped
 from pytflite.kernels.recurrent.sequence import Source
 from pytflite.runtime.node import Node

@@ -8,7 +8,7 @@ import numpy as np
 from pytflite.arrays import Array
 from pytflite.errors import OperatorError
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.base.common import require
+from pytflite.kernels.base.checks import require
 from pytflite.runtime.tensor import Storage, Tensor
 
 

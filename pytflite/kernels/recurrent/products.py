@@ -6,7 +6,7 @@ import numpy as np
 
 from pytflite.arrays import Array
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.base.common import require_same_type, require_type
+from pytflite.kernels.base.checks import require_same_type, require_type
 from pytflite.kernels.linear.weighted_sums import exact_type
 from pytflite.kernels.recurrent.operands import Stack, by_gate, matrix_shape
 from pytflite.numerics.hybrid import quantize_rows

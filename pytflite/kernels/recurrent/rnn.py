@@ -3,7 +3,7 @@
 from pytflite.arrays import Array
 from pytflite.format.enums import TensorType as T
 from pytflite.kernels.base.activation_functions import real_activation
-from pytflite.kernels.base.common import require_same_type
+from pytflite.kernels.base.checks import require_same_type
 from pytflite.kernels.recurrent.operands import State, matrix_shape, shaped
 from pytflite.kernels.recurrent.products import RealProduct
 from pytflite.kernels.recurrent.sequence import Cell, OneWay, Source, TwoWay
@@ -47,6 +47,9 @@ class SequenceRnn(OneWay):
     inputs = 5
     types = (T.FLOAT32,)
     options = "SequenceRNNOptions"
+    weights_input = 1
+    bias_input = 3
+    state_inputs = (4,)
 
     def make_cell(self, node: Node, source: Source) -> Cell:
         return RnnCell(node, source, first=1)
@@ -64,6 +67,8 @@ class BidirectionalRnn(TwoWay):
     optional_inputs = (9, 10, 11)
     options = "BidirectionalSequenceRNNOptions"
     aux_input = 9
+    weights_input = 1
+    state_inputs = (4, 8)
 
     def make_cell(self, node: Node, source: Source, backward: bool) -> Cell:
         first, aux_weights = (5, 11) if backward else (1, 10)

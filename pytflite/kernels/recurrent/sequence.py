@@ -5,7 +5,7 @@ from typing import ClassVar, Protocol
 
 from pytflite.arrays import Array
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.base.common import require, require_rank, require_same_type
+from pytflite.kernels.base.checks import require, require_rank, require_same_type
 from pytflite.runtime.node import Kernel, Node
 from pytflite.runtime.tensor import Tensor
 

@@ -5,7 +5,7 @@ import numpy as np
 from pytflite.arrays import Array
 from pytflite.format.enums import TensorType as T
 from pytflite.kernels.base.activation_functions import real_activation
-from pytflite.kernels.base.common import require, require_same_type, require_type
+from pytflite.kernels.base.checks import require, require_same_type, require_type
 from pytflite.kernels.base.fused_activation import requantize_to
 from pytflite.kernels.recurrent.operands import State, matrix_shape, shaped
 from pytflite.kernels.recurrent.products import (
@@ -96,6 +96,9 @@ class Svdf(OneWay):
     types = (T.FLOAT32, T.INT8)
     options = "SVDFOptions"
     rank = 2
+    weights_input = 1
+    bias_input = 3
+    state_inputs = (4,)
 
     def make_cell(self, node: Node, source: Source) -> Cell:
         return (RealSvdfCell if source.x.type is T.FLOAT32 else IntegerSvdfCell)(node, source)

@@ -7,7 +7,10 @@ import numpy as np
 
 from pytflite.arrays import Array
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.base.common import INDICES, one_integer, require, require_type, resolve_axis
+from pytflite.kernels.base.checks import require, require_type
+from pytflite.kernels.base.integer_inputs import one_integer
+from pytflite.kernels.base.shapes import resolve_axis
+from pytflite.kernels.base.tensor_types import INDICES
 from pytflite.runtime.node import Kernel, Node
 from pytflite.runtime.registry import register
 

@@ -1,18 +1,21 @@
 """Operators that divide each element by a norm taken along the last axis."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from pytflite.format.enums import Activation
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.base.common import (
+from pytflite.kernels.base.checks import (
     require,
-    require_quantization,
+    require_fixed_output,
     require_rank,
     require_same_type,
 )
 from pytflite.kernels.base.window import require_possible_windows
 from pytflite.numerics.fixed_point import saturate
 from pytflite.numerics.inverse_root import inverse_root
+from pytflite.runtime.declarations import Affine
 from pytflite.runtime.node import Kernel, Node
 from pytflite.runtime.registry import register
 
@@ -23,6 +26,7 @@ SMALLEST_NORM = 1e-6
 class L2Normalization(Kernel):
     types = (T.FLOAT32, T.INT8, T.UINT8)
     options = "L2NormOptions"
+    fixed_outputs: ClassVar = {T.INT8: Affine(1 / 128, 0), T.UINT8: Affine(1 / 128, 128)}
 
     def prepare(self, node: Node) -> None:
         (x,), (output,) = node.inputs, node.outputs
@@ -31,7 +35,7 @@ class L2Normalization(Kernel):
         activation = node.options.fused_activation_function
         require(activation == Activation.NONE, "it cannot have an activation")
         if x.type is not T.FLOAT32:
-            require_quantization(output, "the output", 128, np.iinfo(x.dtype).min + 128)
+            require_fixed_output(node)
         output.resize(x.shape)
 
     def eval(self, node: Node) -> None:

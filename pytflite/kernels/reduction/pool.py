@@ -9,9 +9,10 @@ import numpy as np
 
 from pytflite.arrays import Array
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.base.common import FLOATS, QUANTIZED, require_rank, require_same_type
+from pytflite.kernels.base.checks import require_rank, require_same_type
 from pytflite.kernels.base.fused_activation import quantized_bounds, real_bounds
-from pytflite.kernels.base.scratch_limit import Sliced, buffer_bytes
+from pytflite.kernels.base.scratch_limit import ScratchLimited, buffer_bytes
+from pytflite.kernels.base.tensor_types import FLOATS, QUANTIZED
 from pytflite.kernels.base.window import (
     Span,
     Window,
@@ -49,7 +50,7 @@ def _trimmed(span: Span) -> Span:
     return replace(span, before=before, taps=max(taps, 1))
 
 
-class Pool(Sliced):
+class Pool(ScratchLimited):
     types: ClassVar[Collection[T]] = (T.FLOAT32, *QUANTIZED)
     options = "Pool2DOptions"
 
@@ -100,6 +101,7 @@ class Pool(Sliced):
 @register("AVERAGE_POOL_2D", max_version=3)
 class AveragePool(Pool):
     types = (*FLOATS, *QUANTIZED)
+    same_scale_inputs = (0,)
 
     def temporary_bytes(self, inputs: int, outputs: int) -> int:
         pixels = outputs // max(self.channels, 1)
@@ -115,6 +117,8 @@ class AveragePool(Pool):
 
 @register("MAX_POOL_2D", max_version=3)
 class MaxPool(Pool):
+    same_scale_inputs = (0,)
+
     def temporary_bytes(self, inputs: int, outputs: int) -> int:
         return 2 * self.dtype.itemsize * outputs
 

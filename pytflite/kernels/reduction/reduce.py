@@ -9,17 +9,11 @@ import numpy as np
 
 from pytflite.arrays import Array, Shape
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.base.common import (
-    FLOATS,
-    INDICES,
-    QUANTIZED,
-    integers,
-    require,
-    require_same_quantization,
-    require_same_type,
-    resolve_axis,
-)
+from pytflite.kernels.base.checks import require, require_same_quantization, require_same_type
 from pytflite.kernels.base.fused_activation import requantize_to
+from pytflite.kernels.base.integer_inputs import integers
+from pytflite.kernels.base.shapes import resolve_axis
+from pytflite.kernels.base.tensor_types import FLOATS, INDICES, QUANTIZED
 from pytflite.numerics.affine import quantize
 from pytflite.numerics.rescale import Requantize, Rescale
 from pytflite.runtime.node import Kernel, Node
@@ -89,6 +83,7 @@ class Extreme(Reduce):
     """Passes over NaN, as the native runtimes' comparison does."""
 
     types = (*_NUMBERS, T.BOOL)
+    same_scale_inputs = (0,)
 
     def prepare(self, node: Node) -> None:
         super().prepare(node)

@@ -5,15 +5,10 @@ from typing import ClassVar
 import numpy as np
 
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.base.common import (
-    INDICES,
-    one_integer,
-    require,
-    require_rank,
-    require_same_type,
-    require_type,
-)
+from pytflite.kernels.base.checks import require, require_rank, require_same_type, require_type
 from pytflite.kernels.base.index_checks import require_in_range
+from pytflite.kernels.base.integer_inputs import one_integer
+from pytflite.kernels.base.tensor_types import INDICES
 from pytflite.runtime.node import Kernel, Node
 from pytflite.runtime.registry import register
 

@@ -2,19 +2,19 @@
 
 import functools
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from pytflite.arrays import Array
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.base.common import (
-    QUANTIZED,
+from pytflite.kernels.base.checks import (
     require,
-    require_quantization,
+    require_fixed_output,
     require_same_type,
     require_type,
 )
+from pytflite.kernels.base.tensor_types import QUANTIZED
 from pytflite.numerics.fixed_point import (
     bit_length,
     high_multiply,
@@ -25,6 +25,7 @@ from pytflite.numerics.fixed_point import (
 from pytflite.numerics.interpolation import interpolate, sample
 from pytflite.numerics.rescale import Rescale
 from pytflite.numerics.transcendental import exp_of_negative, logarithm, reciprocal_of_one_plus
+from pytflite.runtime.declarations import Affine
 from pytflite.runtime.node import Kernel, Node
 from pytflite.runtime.registry import register
 
@@ -82,6 +83,18 @@ def _int16_tables(precision: type[np.floating[Any]]) -> tuple[Array, Array]:
 class Softmax(Kernel):
     types = (T.FLOAT32, T.FLOAT16, *QUANTIZED)
     options = "SoftmaxOptions"
+    output_range = (0, 1)
+    fixed_outputs: ClassVar = {
+        T.INT8: Affine(1 / 256, -128),
+        T.UINT8: Affine(1 / 256, 0),
+        T.INT16: Affine(1 / 32768, 0),
+    }
+
+    @classmethod
+    def fixed_output(cls, input_type: T, output_type: T) -> Affine | None:
+        if output_type is T.INT16 and input_type is not T.INT16:
+            return Affine(1 / 65536, -32768)
+        return super().fixed_output(input_type, output_type)
 
     def prepare(self, node: Node) -> None:
         (x,), (output,) = node.inputs, node.outputs
@@ -97,13 +110,13 @@ class Softmax(Kernel):
             return
         require_type(output, "the output", x.type, T.INT16)
         if output.type is T.INT8:
-            require_quantization(output, "the output", 256, -128)
+            require_fixed_output(node)
         self.exponentials = node.persistent(gap_exponentials(self.beta * x.scale))
 
     def _prepare_int16(self, node: Node) -> None:
         (x,), (output,), profile = node.inputs, node.outputs, node.profile
         require_same_type(x, output)
-        require_quantization(output, "the output", 32768, 0)
+        require_fixed_output(node)
         self.rescale = profile.rescale(node.op, x.scale, self.beta, over=_INT16_GAP_SCALE)
         tables = _int16_tables(profile.softmax_table_type)
         self.exp_table, self.reciprocal_table = map(node.persistent, tables)
@@ -138,6 +151,10 @@ class Softmax(Kernel):
 @register("LOG_SOFTMAX", max_version=2)
 class LogSoftmax(Kernel):
     types = (T.FLOAT32, T.INT8, T.UINT8)
+    fixed_outputs: ClassVar = {
+        T.INT8: Affine(2**-_LOG_BITS, 127),
+        T.UINT8: Affine(2**-_LOG_BITS, 255),
+    }
 
     def prepare(self, node: Node) -> None:
         (x,), (output,) = node.inputs, node.outputs
@@ -145,7 +162,7 @@ class LogSoftmax(Kernel):
         require_same_type(x, output)
         output.resize(x.shape)
         if x.type in QUANTIZED:
-            require_quantization(output, "the output", 2**_LOG_BITS, np.iinfo(output.dtype).max)
+            require_fixed_output(node)
             self.rescale, self.widest_gap = gap_rescale(x.scale)
             require(self.rescale.exponent > 0, "the input's scale must be 2^-26 or more")
             self.exponentials = node.persistent(gap_exponentials(x.scale))

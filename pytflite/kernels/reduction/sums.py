@@ -6,13 +6,9 @@ import numpy as np
 
 from pytflite.arrays import Array
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.base.common import (
-    one_integer,
-    require,
-    require_same_quantization,
-    require_same_type,
-    resolve_axis,
-)
+from pytflite.kernels.base.checks import require, require_same_quantization, require_same_type
+from pytflite.kernels.base.integer_inputs import one_integer
+from pytflite.kernels.base.shapes import resolve_axis
 from pytflite.numerics.fixed_point import rounding_shift, saturate
 from pytflite.runtime.declarations import MANY
 from pytflite.runtime.node import Kernel, Node

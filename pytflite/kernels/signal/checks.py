@@ -2,7 +2,7 @@
 
 from pytflite.errors import LimitError
 from pytflite.format.enums import TensorType
-from pytflite.kernels.base.common import require, require_rank, require_same_type
+from pytflite.kernels.base.checks import require, require_rank, require_same_type
 from pytflite.runtime.node import Node
 
 Bounds = tuple[int, int]

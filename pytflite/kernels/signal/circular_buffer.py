@@ -2,7 +2,8 @@
 
 from pytflite.errors import UnsupportedError
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.base.common import require, require_rank, require_same_type, with_dim
+from pytflite.kernels.base.checks import require, require_rank, require_same_type
+from pytflite.kernels.base.shapes import with_dim
 from pytflite.kernels.signal.checks import FLAG, positional
 from pytflite.kernels.signal.ring import CircularBuffer
 from pytflite.runtime.node import EarlyStop, Kernel, Node

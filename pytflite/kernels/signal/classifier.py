@@ -1,7 +1,7 @@
 """BasicClassifier: holds chosen scores against their thresholds."""
 
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.base.common import require, require_rank, require_same_type, require_type
+from pytflite.kernels.base.checks import require, require_rank, require_same_type, require_type
 from pytflite.runtime.node import Kernel, Node
 from pytflite.runtime.registry import register
 

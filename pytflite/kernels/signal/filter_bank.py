@@ -4,7 +4,7 @@ import numpy as np
 
 from pytflite.arrays import Array
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.base.common import require, require_rank, require_same_type, require_type
+from pytflite.kernels.base.checks import require, require_rank, require_same_type, require_type
 from pytflite.kernels.signal.checks import (
     FLAG,
     LENGTH,

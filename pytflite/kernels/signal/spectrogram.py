@@ -8,15 +8,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from pytflite.arrays import Array
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.base.common import (
-    integers,
-    one_integer,
-    require,
-    require_rank,
-    require_same_type,
-    require_type,
-)
+from pytflite.kernels.base.checks import require, require_rank, require_same_type, require_type
 from pytflite.kernels.base.custom_options import integer_option
+from pytflite.kernels.base.integer_inputs import integers, one_integer
 from pytflite.runtime.node import Kernel, Node
 from pytflite.runtime.registry import register
 

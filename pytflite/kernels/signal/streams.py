@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.base.common import require, require_same_type, require_type
+from pytflite.kernels.base.checks import require, require_same_type, require_type
 from pytflite.kernels.signal.checks import (
     FLAG,
     LENGTH,

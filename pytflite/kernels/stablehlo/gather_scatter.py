@@ -7,13 +7,8 @@ import numpy as np
 
 from pytflite.arrays import Array, Shape
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.base.common import (
-    INDICES,
-    QUANTIZED,
-    require,
-    require_same_type,
-    require_type,
-)
+from pytflite.kernels.base.checks import require, require_same_type, require_type
+from pytflite.kernels.base.tensor_types import INDICES, QUANTIZED
 from pytflite.kernels.movement.dilate import per_axis
 from pytflite.kernels.stablehlo.reducer import combining_function, returns_second_input
 from pytflite.runtime.node import Kernel, Node

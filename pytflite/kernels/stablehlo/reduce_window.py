@@ -8,14 +8,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from pytflite.arrays import Array, Shape
 from pytflite.errors import UnsupportedError
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.base.common import (
-    INDICES,
-    QUANTIZED,
-    require,
-    require_same_type,
-    require_single,
-    vector,
-)
+from pytflite.kernels.base.checks import require, require_same_type, require_single
+from pytflite.kernels.base.integer_inputs import vector
+from pytflite.kernels.base.tensor_types import INDICES, QUANTIZED
 from pytflite.kernels.base.window import require_possible_windows
 from pytflite.kernels.movement.dilate import Spread, per_axis
 from pytflite.kernels.stablehlo.reducer import combining_function

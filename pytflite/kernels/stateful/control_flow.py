@@ -6,7 +6,7 @@ from pytflite.arrays import Array, Shape
 from pytflite.errors import LimitError
 from pytflite.format.enums import TensorType as T
 from pytflite.format.records import Model
-from pytflite.kernels.base.common import require, require_type
+from pytflite.kernels.base.checks import require, require_type
 from pytflite.runtime.budget import Budget
 from pytflite.runtime.context import Shared
 from pytflite.runtime.declarations import MANY

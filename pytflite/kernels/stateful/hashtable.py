@@ -9,7 +9,7 @@ import numpy as np
 from pytflite.errors import OperatorError
 from pytflite.format.enums import TensorType as T
 from pytflite.format.records import Model
-from pytflite.kernels.base.common import require, require_rank, require_same_type, require_type
+from pytflite.kernels.base.checks import require, require_rank, require_same_type, require_type
 from pytflite.runtime.budget import Budget
 from pytflite.runtime.context import Shared
 from pytflite.runtime.node import Kernel, Node
@@ -87,7 +87,7 @@ class HashtableImport(_Access):
 class HashtableFind(_Access):
     inputs = 3
     types = (T.INT64, T.STRING)
-    typed_input = 1
+    data_input = 1
 
     def prepare(self, node: Node) -> None:
         super().prepare(node)

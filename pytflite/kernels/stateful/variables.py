@@ -9,7 +9,7 @@ from pytflite.arrays import Array
 from pytflite.errors import OperatorError
 from pytflite.format.enums import TensorType as T
 from pytflite.format.records import ABSENT, Model, OperatorRecord, SubgraphRecord, TensorRecord
-from pytflite.kernels.base.common import require, require_type
+from pytflite.kernels.base.checks import require, require_type
 from pytflite.numerics.profile import Profile
 from pytflite.runtime.budget import Budget
 from pytflite.runtime.context import Shared

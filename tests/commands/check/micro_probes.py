@@ -14,7 +14,7 @@ from pytflite.format.enums import TensorType as T
 from pytflite.format.packing import pack, unpack
 from pytflite.format.records import Model, OperatorRecord, Quantization, SubgraphRecord
 from pytflite.format.writer import write_model
-from pytflite.kernels.base.common import QUANTIZED
+from pytflite.kernels.base.tensor_types import QUANTIZED
 from pytflite.micro.operators import data_input
 from pytflite.runtime.registry import REGISTRY
 from tests.kernels.cases import collect

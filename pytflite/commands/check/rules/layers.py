@@ -8,7 +8,7 @@ from pytflite.commands.check.prepared_subgraph import Site, Survey
 from pytflite.commands.check.rules.quantization import affine
 from pytflite.commands.check.rules.rule import Faults, at, named, rule
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.base.common import QUANTIZED
+from pytflite.kernels.base.tensor_types import QUANTIZED
 from pytflite.kernels.linear.weighted_sums import Operands
 
 # The positions of the input and the bias, and the weights' axis of output channels.

@@ -9,7 +9,7 @@ import numpy as np
 from pytflite.commands.check.prepared_subgraph import Site, Survey
 from pytflite.commands.check.rules.quantization import affine, kept_inputs
 from pytflite.commands.check.rules.rule import Faults, at, named, rule
-from pytflite.kernels.base.common import QUANTIZED
+from pytflite.kernels.base.tensor_types import QUANTIZED
 from pytflite.runtime.tensor import Tensor
 
 _FEW_LEVELS = 8

@@ -8,7 +8,7 @@ import numpy as np
 from pytflite.commands.check.prepared_subgraph import Site, Survey, unusable_scales
 from pytflite.commands.check.rules.rule import RECONVERT, Faults, at, named, rule
 from pytflite.format.enums import TensorType as T
-from pytflite.kernels.base.common import QUANTIZED
+from pytflite.kernels.base.tensor_types import QUANTIZED
 from pytflite.runtime.tensor import Tensor
 
 # Operators that work on the stored integers, and which of their inputs hold those.

@@ -1,0 +1,29 @@
+"""Arithmetic on shapes and axes."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from pytflite.arrays import Shape
+from pytflite.errors import OperatorError
+from pytflite.kernels.base.checks import require
+from pytflite.runtime.tensor import MAX_RANK
+
+
+def resolve_axis(axis: int, rank: int) -> int:
+    require(-rank <= axis < rank, f"axis {axis} is out of range for rank {rank}")
+    return axis % rank
+
+
+def with_dim(shape: Shape, axis: int, size: int) -> Shape:
+    return (*shape[:axis], size, *shape[axis + 1 :])
+
+
+def broadcast_shape(shapes: Iterable[Shape]) -> Shape:
+    shapes = list(shapes)
+    require(all(len(shape) <= MAX_RANK for shape in shapes), f"a rank is above {MAX_RANK}")
+    try:
+        return np.broadcast_shapes(*shapes)
+    except ValueError as error:
+        listed = " and ".join(str(list(shape)) for shape in shapes)
+        raise OperatorError(f"the shapes {listed} do not broadcast") from error
