@@ -8,6 +8,7 @@ import typer
 from pytflite.cli import options
 from pytflite.commands.check.check import Finding, check
 from pytflite.commands.check.micro_needs import MicroNeeds
+from pytflite.numerics.profile import PROFILES, describe_profiles
 from pytflite.render.strict_json import print_json
 from pytflite.render.terminal import say
 
@@ -18,7 +19,10 @@ _SHOWN_PER_RULE = 5
 def command(
     model: options.Model,
     target: Annotated[
-        str, typer.Option(metavar="litert|micro", help="The runtime that must run the model.")
+        str,
+        typer.Option(
+            metavar="|".join(PROFILES), help=f"What must run the model: {describe_profiles()}."
+        ),
     ] = "litert",
     full: Annotated[
         bool, typer.Option("--full", help="Show every finding, not just a rule's first few.")

@@ -12,6 +12,7 @@ from typer import Argument, Option
 from pytflite.errors import BadValueError
 from pytflite.inputs.request import Inputs
 from pytflite.limits import Limits
+from pytflite.numerics.profile import PROFILES, describe_profiles
 
 _SUFFIXES = {"": 1, "K": 2**10, "M": 2**20, "G": 2**30}
 
@@ -19,7 +20,8 @@ Model = Annotated[Path, Argument(metavar="MODEL", help="A .tflite file.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else, on standard output.")]
 
 Numerics = Annotated[
-    str | None, Option(metavar="litert|micro", help="The runtime whose integers to give.")
+    str | None,
+    Option(metavar="|".join(PROFILES), help=f"Whose integers to give: {describe_profiles()}."),
 ]
 Backend = Annotated[
     str, Option(metavar="auto|numpy|jit", help="auto is jit where llvmlite is installed.")

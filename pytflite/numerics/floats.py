@@ -1,4 +1,4 @@
-"""What NumPy lacks for floats."""
+"""Float functions that NumPy lacks: rounding to bfloat16, and erfc."""
 
 import functools
 import math

@@ -9,8 +9,9 @@ from pytflite.numerics.fixed_point import round_half_away
 def quantize_rows(
     rows: Array, asymmetric: bool, extremes: Array | None = None
 ) -> tuple[Array, Array]:
-    """Whole numbers less their zero point, and a column of scales. Both are float32.
+    """AsymmetricQuantizeFloats or SymmetricQuantizeFloats, for each row.
 
+    It returns the int8 values less their zero point, and a column of scales, both as float32.
     For pieces of longer rows, `extremes` has the least and the greatest value of each whole row.
     """
     measured = rows if extremes is None else extremes

@@ -1,4 +1,6 @@
-"""The native runtimes' fixed-point inverse square root."""
+"""1 / sqrt(n) of whole numbers, by Newton's iteration in fixed point."""
+
+import math
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,24 +11,30 @@ from pytflite.numerics.fixed_point import (
     rounding_shift,
     saturating_shift,
 )
-from pytflite.numerics.rescale import Rescale
+from pytflite.numerics.rescale import Rescale, Rounding
 
-_HALF_ROOT_TWO = round(2**30.5)
+_ONE = 2**28  # the iteration has three integer bits
+_HALF_ROOT_TWO = round(math.sqrt(0.5) * 2**31)
 
 
-def inverse_sqrt(n: ArrayLike) -> Rescale:
-    """What multiplies by 1 / sqrt(n), for each n below 2^31. Below 1, n counts as 1."""
+def inverse_sqrt(n: ArrayLike, rounding: Rounding, exponent: int = 0) -> Rescale:
+    """GetInvSqrtQuantizedMultiplierExp: what multiplies by 2^exponent / sqrt(n), elementwise.
+
+    An n of 0 counts as 1. `rounding` is that of the result; the iteration does not depend on it.
+    """
     n = np.asarray(n, np.int64)
     # Powers of four bring n into [2^27, 2^29), and come out of the root as powers of two.
     fours = (29 - bit_length(n)) // 2
-    scaled = n << np.maximum(2 * fours, 0) >> np.maximum(-2 * fours, 0)
-    half = rounding_shift(scaled >> 1, 1)
-    root = np.full(n.shape, 2**28)  # a one, with three integer bits
-    for _ in range(5):  # Newton's iteration
-        cube = saturating_shift(high_multiply(high_multiply(root, root), root), 6)
-        root = saturating_shift(high_multiply(3 * 2**27, root) - high_multiply(half, cube), 3)
-    exponent = fours - 11
-    mantissa = high_multiply(root, _HALF_ROOT_TWO) << np.maximum(exponent, 0)
+    half = rounding_shift(np.ldexp(n, 2 * fours - 1).astype(np.int64), 1)
+    estimate = np.full(n.shape, _ONE)
+    for _ in range(5):
+        cube = saturating_shift(high_multiply(high_multiply(estimate, estimate), estimate), 6)
+        step = high_multiply(_ONE * 3 // 2, estimate) - high_multiply(half, cube)
+        estimate = saturating_shift(step, 3)
+    power = fours - 11
+    mantissa = high_multiply(estimate, _HALF_ROOT_TWO) << np.maximum(power, 0)
     return Rescale.from_parts(
-        np.where(n > 1, mantissa, 2**31 - 1), np.where(n > 1, np.minimum(exponent, 0), 0)
+        np.where(n > 1, mantissa, 2**31 - 1),
+        np.where(n > 1, np.minimum(power, 0), 0) + exponent,
+        rounding,
     )

@@ -1,9 +1,9 @@
-"""Where the native runtimes compute differently. Kernels ask a profile and never test its name."""
+"""Where the native runtimes compute differently: one record for each, and their registry."""
 
 import functools
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,33 +13,63 @@ from pytflite.errors import BadValueError
 from pytflite.numerics.rescale import Rescale, Rounding
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Profile:
-    name: str
-    rounding: Rounding  # for 32-bit accumulators
-    rounding_by_op: Mapping[str, Rounding]  # exceptions, for accumulators of any width
-    float32_ratios: frozenset[str]  # operators that combine their scales in float32, not float64
-    logistic_by_float_table: bool  # int8 LOGISTIC and TANH; otherwise in 32-bit fixed point
-    softmax_table_type: type[np.floating[Any]]  # in which int16 SOFTMAX builds its tables
-    rsqrt_by_table: bool  # int16 RSQRT; otherwise by Newton's iteration
-    elu_by_expm1: bool  # in the int8 table; otherwise by exp(x) - 1
-    cast_nan_to_largest: bool  # as an integer; otherwise to zero
-    leading_nan_is_extreme: bool  # in ARG_MAX and ARG_MIN, which skip any other NaN
-    totals_start_from_stored_zero: bool  # int8 ADD_N and CUMSUM; otherwise from a real zero
-    always_wide: frozenset[str]  # operators that sum int16 in 64 bits, whatever their bias type
-    one_weight_scale: frozenset[str]  # integer operators that read a list of scales as 0
-    transpose_conv_reads_shape: bool  # from an input that is not constant; or takes the stored one
-    relu6_rescales: bool  # otherwise it clamps in the input's units
-    power_of_two_add: bool  # int16 ADD and SUB shift when every scale is a power of two
-    whole_extremes_start_from_first: bool  # REDUCE_MAX and _MIN of all axes; or a finite limit
-    int32_add_clamps: bool  # otherwise it ignores its fused activation
-    space_to_batch_pads_with_zero_point: bool  # otherwise with a stored 0
-    lstm_gates_by_table: bool  # integer LSTM sigmoid and tanh; otherwise 16-bit polynomials
-    lstm_saturates_terms: bool  # each term of a gate's sum is held to 16 bits on its own
-    lstm_cell_by_shifts: bool  # otherwise the cell state's two terms are rescaled, rounding twice
-    lstm_hidden_from_intermediate: bool  # where the hidden state's scale is read from
-    reset_clears_resources: bool  # resource variables return to zero; otherwise they are kept
-    svdf_state_has_zero_point: bool  # otherwise it is ignored
+    """The arithmetic of one native runtime, as one build of it computes.
+
+    A kernel reads the fields of `node.profile`, and never tests its name. A profile chooses
+    between formulas, and does not narrow what runs. The defaults are what LiteRT's reference
+    kernels do, except under "Rescaling", so a record lists little more than where it differs.
+    """
+
+    name: str  # for `numerics=`, `--numerics`, `--target` and `MODEL@name`
+    description: str  # one line, for help texts
+    runtime: Literal["litert", "micro"]  # the interpreter around the kernels, for `check`
+
+    # Rescaling. Fields that hold operators go by their names in the schema.
+
+    # The build's MultiplyByQuantizedMultiplier for 32 bits: DOUBLE, or SINGLE for a build with
+    # TFLITE_SINGLE_ROUNDING. Steps inside an operator that are no ratio of its scales use it too.
+    rounding: Rounding
+    # Operators whose kernel applies its ratio of scales in another way, at any accumulator width.
+    rounding_by_op: Mapping[str, Rounding] = field(default_factory=dict)
+    # Operators that combine their scales in float32, and not in float64.
+    float32_ratios: frozenset[str] = frozenset()
+    # Operators that sum int16 products in 64 bits, whatever their bias type.
+    always_wide: frozenset[str] = frozenset()
+    # Integer operators that expect one weight scale, and read a list of them as 0.
+    one_weight_scale: frozenset[str] = frozenset()
+
+    # Activations and other functions of one value.
+
+    logistic_by_float_table: bool = True  # int8 LOGISTIC and TANH; or 32-bit fixed point
+    softmax_table_type: type[np.floating[Any]] = np.float64  # of int16 SOFTMAX's tables
+    rsqrt_by_table: bool = True  # int16 RSQRT; or Newton's iteration
+    elu_by_expm1: bool = True  # in the table of int8 ELU; or exp(x) - 1
+    relu6_rescales: bool = True  # to the output's scale; or it clamps on the input's
+    cast_nan_to_largest: bool = True  # in a CAST to integers; or to 0
+
+    # Sums and reductions.
+
+    add_shifts_powers_of_two: bool = True  # int16 ADD and SUB with such scales; or they rescale
+    add_clamps_int32: bool = True  # or int32 ADD ignores its fused activation
+    add_n_starts_from_stored_zero: bool = False  # int8 ADD_N and CUMSUM; or from a real zero
+    arg_max_takes_leading_nan: bool = False  # ARG_MIN too; or they skip every NaN
+    reduce_max_starts_from_first: bool = True  # REDUCE_MIN too, over all axes; or a finite limit
+
+    # Shapes and padding.
+
+    transpose_conv_reads_shape: bool = True  # from an input that varies; or it takes the stored one
+    space_to_batch_pads_with_zero_point: bool = True  # or with a stored 0
+
+    # Integer recurrent layers, and state.
+
+    lstm_gates_by_table: bool = False  # sigmoid and tanh; or 16-bit polynomials
+    lstm_saturates_terms: bool = False  # each term of a gate's sum, to 16 bits; or only the sum
+    lstm_cell_by_shifts: bool = True  # the cell state's two terms; or they are rescaled
+    lstm_hidden_from_intermediate: bool = True  # the output's scale; or from the hidden state
+    svdf_state_has_zero_point: bool = False  # or SVDF ignores it
+    reset_clears_resources: bool = False  # resource variables return to zero; or they are kept
 
     def ratio(self, op: str, *scales: ArrayLike, over: ArrayLike) -> Array:
         """The product of `scales` divided by `over`, in the precision that `op` uses."""
@@ -55,66 +85,54 @@ class Profile:
 
 LITERT = Profile(
     name="litert",
+    description="LiteRT's reference kernels",
+    runtime="litert",
     rounding=Rounding.DOUBLE,
     rounding_by_op={"FULLY_CONNECTED": Rounding.FLOAT},
     float32_ratios=frozenset({"HARD_SWISH", "LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM"}),
-    logistic_by_float_table=True,
-    softmax_table_type=np.float64,
-    rsqrt_by_table=True,
-    elu_by_expm1=True,
-    cast_nan_to_largest=True,
-    leading_nan_is_extreme=False,
-    totals_start_from_stored_zero=False,
-    always_wide=frozenset(),
     one_weight_scale=frozenset({"BATCH_MATMUL"}),
-    transpose_conv_reads_shape=True,
-    relu6_rescales=True,
-    power_of_two_add=True,
-    int32_add_clamps=True,
-    whole_extremes_start_from_first=True,
-    space_to_batch_pads_with_zero_point=True,
-    lstm_gates_by_table=False,
-    lstm_saturates_terms=False,
-    lstm_cell_by_shifts=True,
-    lstm_hidden_from_intermediate=True,
-    reset_clears_resources=False,
-    svdf_state_has_zero_point=False,
 )
 
 MICRO = Profile(
     name="micro",
+    description="TFLite Micro's reference kernels",
+    runtime="micro",
     rounding=Rounding.DOUBLE,
-    rounding_by_op={},
-    float32_ratios=frozenset(),
+    always_wide=frozenset({"TRANSPOSE_CONV"}),
     logistic_by_float_table=False,
     softmax_table_type=np.float32,
     rsqrt_by_table=False,
     elu_by_expm1=False,
-    cast_nan_to_largest=False,
-    leading_nan_is_extreme=True,
-    totals_start_from_stored_zero=True,
-    always_wide=frozenset({"TRANSPOSE_CONV"}),
-    one_weight_scale=frozenset(),
-    transpose_conv_reads_shape=False,
     relu6_rescales=False,
-    power_of_two_add=False,
-    int32_add_clamps=False,
-    whole_extremes_start_from_first=False,
+    cast_nan_to_largest=False,
+    add_shifts_powers_of_two=False,
+    add_clamps_int32=False,
+    add_n_starts_from_stored_zero=True,
+    arg_max_takes_leading_nan=True,
+    reduce_max_starts_from_first=False,
+    transpose_conv_reads_shape=False,
     space_to_batch_pads_with_zero_point=False,
     lstm_gates_by_table=True,
     lstm_saturates_terms=True,
     lstm_cell_by_shifts=False,
     lstm_hidden_from_intermediate=False,
-    reset_clears_resources=True,
     svdf_state_has_zero_point=True,
+    reset_clears_resources=True,
 )
 
+# Every list of runtimes that a user can name is derived from this one.
 PROFILES = {profile.name: profile for profile in (LITERT, MICRO)}
+DEFAULT_PROFILE = LITERT
 
 
 def profile_named(name: str | None = None) -> Profile:
     if name is None:
-        return LITERT
+        return DEFAULT_PROFILE
     if name not in PROFILES:
         raise BadValueError(f"numerics must be one of {', '.join(PROFILES)}, not {name!r}")
     return PROFILES[name]
+
+
+def describe_profiles() -> str:
+    """Each name with its description, for a help text."""
+    return ", ".join(f"{name} ({profile.description})" for name, profile in PROFILES.items())

@@ -1,4 +1,4 @@
-"""The real FFT of TFLite Micro, with its rounding: mixed radix, decimated in time.
+"""A real FFT that rounds as TFLite Micro's kiss_fftr does: mixed radix, decimated in time.
 
 A complex array has its real and imaginary parts along the first axis. Integers are fractions with
 no whole bits, held in their own type so that sums wrap. Each stage first divides them by its

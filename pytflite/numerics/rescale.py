@@ -10,19 +10,31 @@ from numpy.typing import ArrayLike
 
 from pytflite.arrays import Array
 from pytflite.errors import OperatorError
-from pytflite.numerics.fixed_point import narrow_mantissa, round_half_away, split_ratio
+from pytflite.numerics.fixed_point import (
+    narrow_mantissa,
+    quantize_multiplier,
+    round_half_away,
+    rounding_shift,
+    rounding_shift_up,
+)
 
 
 class Rounding(Enum):
-    DOUBLE = "double"  # round the product with a 32-bit mantissa, then round the shift
-    SINGLE = "single"  # the same mantissa, rounded once: a build option of both runtimes
-    WIDE = "wide"  # a 16-bit mantissa, so that a 64-bit accumulator's product fits
-    FLOAT = "float"  # no mantissa: multiply in float64
+    """The forms of upstream's MultiplyByQuantizedMultiplier. A profile chooses among them."""
+
+    # SaturatingRoundingDoublingHighMul by a 32-bit mantissa, then RoundingDivideByPOT.
+    DOUBLE = "double"
+    # The same mantissa, rounded once with ties up: the build option TFLITE_SINGLE_ROUNDING.
+    SINGLE = "single"
+    # The overload for int64: a 16-bit mantissa, so that the product fits, rounded once.
+    WIDE = "wide"
+    # No mantissa: a product in float64, with ties away from zero.
+    FLOAT = "float"
 
 
 _RATIO_LIMITS = {
     Rounding.DOUBLE: np.inf,
-    Rounding.SINGLE: 2.0**30,
+    Rounding.SINGLE: np.inf,
     Rounding.WIDE: 2.0**14,
     Rounding.FLOAT: 2.0**63,
 }
@@ -30,30 +42,42 @@ _RATIO_LIMITS = {
 
 @dataclass(frozen=True, eq=False)
 class Rescale:
-    """Multiplies by `ratio`: one number, or one for each index of the last axis."""
+    """Multiplies integers by a real ratio, as MultiplyByQuantizedMultiplier does.
+
+    `ratio` is about `mantissa * 2^(exponent - 31)`; upstream calls those two the quantized
+    multiplier and the shift. Each is one number, or an array that broadcasts against the input.
+
+    A kernel gets one from `node.profile.rescale`, or builds one with `node.profile.rounding`.
+    There is no default rounding, so that no kernel can overlook the profile.
+    """
 
     ratio: Array
     mantissa: Array
     exponent: Array
-    rounding: Rounding = Rounding.DOUBLE
+    rounding: Rounding
 
     @classmethod
-    def of(cls, ratio: ArrayLike, rounding: Rounding = Rounding.DOUBLE) -> Self:
+    def of(cls, ratio: ArrayLike, rounding: Rounding) -> Self:
+        """From a ratio of scales, which must be in the range that the rounding can hold."""
         ratio = np.asarray(ratio, np.float64)
         limit = _RATIO_LIMITS[rounding]
         if not np.all((ratio >= 0) & (ratio < limit)):
             raise OperatorError(
                 f"the scales give a ratio of {ratio.max():g}, outside the range 0 to {limit:g}"
             )
-        mantissa, exponent = split_ratio(ratio)
+        mantissa, exponent = quantize_multiplier(ratio)
         # Converters give a tensor that was always zero a scale near zero, and so a huge ratio.
-        # Native code then shifts by the exponent's low five bits.
+        if rounding is Rounding.SINGLE:  # that build's QuantizeMultiplier saturates it
+            mantissa = np.where(exponent > 30, 2**31 - 1, mantissa)
+            exponent = np.minimum(exponent, 30)
+        # The other builds shift by the exponent's low five bits.
         return cls(ratio, mantissa, np.where(exponent > 0, exponent % 32, exponent), rounding)
 
     @classmethod
-    def from_parts(cls, mantissa: ArrayLike, exponent: ArrayLike) -> Self:
+    def from_parts(cls, mantissa: ArrayLike, exponent: ArrayLike, rounding: Rounding) -> Self:
+        """From a mantissa and an exponent that a kernel derived itself. Nothing is checked."""
         mantissa, exponent = np.asarray(mantissa, np.int64), np.asarray(exponent, np.int64)
-        return cls(mantissa * 2.0 ** (exponent - 31), mantissa, exponent)
+        return cls(mantissa * 2.0 ** (exponent - 31), mantissa, exponent, rounding)
 
     def __call__(self, x: ArrayLike) -> Array:
         """A new int64 array. `x` holds whole numbers, in any numeric type."""
@@ -65,7 +89,7 @@ class Rescale:
         mantissa, shift = self.mantissa, 31 - self.exponent
         if self.rounding is Rounding.WIDE:
             mantissa, shift = narrow_mantissa(mantissa), shift - 16
-        scaled = np.asarray((product * mantissa + (1 << (shift - 1))) >> shift)
+        scaled = rounding_shift_up(product * mantissa, shift)
         return scaled.astype(np.int32).astype(np.int64)  # wraps, as native code does
 
     def _round_twice(self, x: Array) -> Array:
@@ -85,7 +109,11 @@ class Rescale:
 
     @cached_property
     def steps(self) -> tuple[Array | None, Array, Array, Array]:
-        """Of double rounding: any left shift, the two halves, the tie's unit, the right shift."""
+        """The constants of `_round_twice`.
+
+        They are the left shift (None if it is 0 throughout), the sum of both roundings' halves,
+        what a negative product loses so that its tie goes down, and the whole right shift.
+        """
         left, right = np.maximum(self.exponent, 0), np.maximum(-self.exponent, 0)
         halves = 2**30 + ((1 << right) >> 1 << 31)
         return left if left.any() else None, halves, np.where(right, 2**31, 0), 31 + right
@@ -93,7 +121,12 @@ class Rescale:
 
 @dataclass(frozen=True, eq=False)
 class Requantize:
-    """The end of a quantised operator: rescale, add the output's zero point, and clamp."""
+    """The end of a quantised operator: rescale, add the output's zero point, and clamp.
+
+    `low` and `high` are stored values: the range of the output's type, narrowed by any fused
+    activation. The result is int64, and the caller stores it. The JIT and `explain` read the
+    fields, so they must describe all that a call does.
+    """
 
     rescale: Rescale
     zero_point: int
@@ -104,3 +137,16 @@ class Requantize:
         result = self.rescale(x)
         result += self.zero_point
         return np.asarray(result.clip(self.low, self.high, out=result))
+
+
+def round_product(
+    product: Array, fraction_bits: int, shift: ArrayLike, rounding: Rounding
+) -> Array:
+    """product / 2^(fraction_bits + shift): the rounding of MultiplyByQuantizedMultiplier alone.
+
+    It is for kernels that form the product themselves. DOUBLE rounds the mantissa's fraction away
+    first and then the shift, and any other rounding does both at once.
+    """
+    if rounding is Rounding.DOUBLE:
+        return rounding_shift(rounding_shift_up(product, fraction_bits), shift)
+    return rounding_shift_up(product, np.add(fraction_bits, shift))

@@ -1,4 +1,4 @@
-"""The int16 sigmoid and tanh that interpolate in one shared table.
+"""The int16 sigmoid and tanh that interpolate in one table, upstream's sigmoid_table_uint16.
 
 Arguments count in steps of 1 / STEPS_PER_UNIT, and results in steps of 2^-15.
 """
@@ -33,6 +33,7 @@ def table_tanh(x: ArrayLike) -> Array:
 
 
 def _sigmoid_of_magnitude(x: Array, fraction_bits: int, beyond: int) -> Array:
+    """sigmoid(|x|) in steps of 2^-(16 + fraction_bits). Past the table, the entry is `beyond`."""
     entry, fraction = np.divmod(np.abs(x), 1 << fraction_bits)
     left = np.minimum(entry, 254)
     between = (_TABLE[left] << fraction_bits) + fraction * (_TABLE[left + 1] - _TABLE[left])

@@ -1,4 +1,4 @@
-"""The exponential and its relatives, in signed fixed point of 32 or 16 bits.
+"""exp, reciprocal, sigmoid, tanh and log in fixed point of 32 or 16 bits, as in gemmlowp.
 
 An argument with `integer_bits` has `bits - 1 - integer_bits` bits of fraction. Results are pure
 fractions, and the largest word stands for one.
@@ -19,7 +19,7 @@ from pytflite.numerics.fixed_point import (
 
 
 def exp_of_negative(x: ArrayLike, integer_bits: int, bits: int = 32) -> Array:
-    """exp(x) for x <= 0: a polynomial within a quarter, times a factor for each higher bit."""
+    """exp_on_negative_values: a polynomial for x modulo 1/4, times a factor for each higher bit."""
     x = np.asarray(x, np.int64)
     fraction_bits = bits - 1 - integer_bits
     quarter = 1 << (fraction_bits - 2)
@@ -34,17 +34,19 @@ def exp_of_negative(x: ArrayLike, integer_bits: int, bits: int = 32) -> Array:
 
 
 def reciprocal_of_one_plus(x: ArrayLike, bits: int = 32) -> Array:
-    """1 / (1 + x) for a fraction x in [0, 1]."""
+    """one_over_one_plus_x_for_x_in_0_1."""
     return saturating_shift(_two_over_one_plus(x, bits), 1, bits)
 
 
 def sigmoid(x: ArrayLike, integer_bits: int, bits: int = 32) -> Array:
+    """gemmlowp::logistic."""
     x = np.asarray(x, np.int64)
     upper = reciprocal_of_one_plus(exp_of_negative(-np.abs(x), integer_bits, bits), bits)
     return np.select([x > 0, x < 0], [upper, _one(bits) - upper], 1 << (bits - 2))
 
 
 def tanh(x: ArrayLike, integer_bits: int, bits: int = 32) -> Array:
+    """gemmlowp::tanh."""
     x = np.asarray(x, np.int64)
     # Reading the same word with one more integer bit doubles it.
     decay = exp_of_negative(-np.abs(x), integer_bits + 1, bits)
@@ -53,9 +55,10 @@ def tanh(x: ArrayLike, integer_bits: int, bits: int = 32) -> Array:
 
 
 def logarithm(x: ArrayLike, integer_bits: int, result_integer_bits: int) -> Array:
-    """ln(x) for x >= 1, in 32 bits: a multiple of ln(2) / 4, and a rational function of the rest.
+    """log_x_for_x_greater_than_or_equal_to_1, in 32 bits.
 
-    Unlike the other results, this one has integer bits.
+    It adds a multiple of ln(2) / 4 to a rational function of the rest. Unlike the other results,
+    this one has integer bits.
     """
     x, root_half = np.asarray(x, np.int64), _constant(math.sqrt(0.5), 32)
     # x is a fraction from sqrt(1/2) to 1, times a whole or half power of two.
@@ -75,7 +78,7 @@ def logarithm(x: ArrayLike, integer_bits: int, result_integer_bits: int) -> Arra
 
 
 def _log_near_middle(x: Array) -> tuple[Array, Array]:
-    """ln(x / 2^(-1/4)) is near the first of these, over one plus the second."""
+    """n and d such that ln(x / 2^(-1/4)) is about n / (1 + d)."""
     middle = _constant(2**-0.25, 32)
     mean, gap = (x + middle + 1) >> 1, 2 * (x - middle)
     square = high_multiply(gap, gap)

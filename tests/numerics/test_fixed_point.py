@@ -54,12 +54,12 @@ def test_round_half_away_on_and_beside_ties(type_, whole):
 @given(RATIOS)
 @example(1 - 2**-40)
 def test_split_ratio(ratio):
-    assert fixed_point.split_ratio(ratio) == parts(ratio)
+    assert fixed_point.quantize_multiplier(ratio) == parts(ratio)
 
 
 @pytest.mark.parametrize("ratio", [0, 2**-33])
 def test_a_ratio_too_small_to_shift_by_is_zero(ratio):
-    assert fixed_point.split_ratio(ratio) == (0, 0)
+    assert fixed_point.quantize_multiplier(ratio) == (0, 0)
 
 
 @pytest.mark.parametrize("bits", [16, 32])
@@ -77,6 +77,7 @@ def test_high_multiply(bits, a, b):
 @example(3, 1)
 def test_shifts(x, count):
     assert fixed_point.rounding_shift(x, count) == ties_away(Fraction(x, 2**count))
+    assert fixed_point.rounding_shift_up(x, count) == ties_up(Fraction(x, 2**count))
     assert fixed_point.saturating_shift(x, count) == held(x * 2**count, 32)
     assert fixed_point.saturating_shift(x, count, 16) == held(x * 2**count, 16)
 
@@ -112,7 +113,7 @@ def test_rescale_by_channel(rounding, accumulators, ratios):
 
 
 def test_requantize_adds_the_zero_point_before_it_clamps():
-    requantize = Requantize(Rescale.of(0.25), zero_point=10, low=0, high=20)
+    requantize = Requantize(Rescale.of(0.25, Rounding.DOUBLE), zero_point=10, low=0, high=20)
     assert requantize([-80, -8, 36, 48]).tolist() == [0, 8, 19, 20]
 
 
@@ -123,6 +124,9 @@ def test_an_impossible_ratio_is_refused(ratio, rounding):
         Rescale.of(ratio, rounding)
 
 
-def test_a_ratio_that_leaves_single_rounding_no_shift_is_refused():
-    with pytest.raises(pytflite.Error, match="outside the range"):
-        Rescale.of(2**30, Rounding.SINGLE)
+@pytest.mark.parametrize("ratio", [2**30 - 2**-3, 2**30, 2**45])
+def test_single_rounding_saturates_a_ratio_that_leaves_it_no_shift(ratio):
+    largest = Fraction(2**31 - 1, 2)
+    assert Rescale.of(ratio, Rounding.SINGLE)([-1, 0, 1]).tolist() == [
+        ties_up(x * largest) for x in (-1, 0, 1)
+    ]

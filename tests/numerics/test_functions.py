@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from pytflite.numerics.floats import erfc
-from pytflite.numerics.interpolation import interpolate, sample
-from pytflite.numerics.inverse_root import inverse_root
+from pytflite.numerics.int16_lut import lut_lookup, populate_lut
+from pytflite.numerics.inverse_sqrt import inverse_sqrt
+from pytflite.numerics.rescale import Rounding
 from pytflite.numerics.sigmoid_table import STEPS_PER_UNIT, table_sigmoid, table_tanh
 from pytflite.numerics.transcendental import (
     exp_of_negative,
@@ -70,18 +71,18 @@ def test_the_shared_table(ours, function):
 
 @pytest.mark.parametrize("precision", [np.float32, np.float64])
 def test_a_sampled_function(precision):
-    table = sample(np.sin, 2**-14, 100, 2**-14, precision)
+    table = populate_lut(np.sin, 2**-14, 100, 2**-14, precision)
     # The 512 segments span 65,535 steps of the input, and are read as if they spanned 65,536.
     points = ((INT16 + 2**15) * 65535 / 65536 - 2**15 - 100) * 2**-14
     # A sample's rounding, its correction of a whole step, the line's rounding, and the curvature.
     error = 0.5 + 1 + 0.5 + 0.125
-    assert_near(interpolate(table, INT16), np.sin(points) * 2**14 * 65536 / 65535, error)
+    assert_near(lut_lookup(table, INT16), np.sin(points) * 2**14 * 65536 / 65535, error)
 
 
 def test_interpolation_rounds_the_straight_line_with_ties_up():
     table = np.random.default_rng(0).integers(-(2**15), 2**15, 513, np.int16)
     line = np.interp(INT16, np.arange(-256, 257) * 128, table)
-    np.testing.assert_array_equal(interpolate(table, INT16), np.floor(line + 0.5))
+    np.testing.assert_array_equal(lut_lookup(table, INT16), np.floor(line + 0.5))
 
 
 def test_erfc_is_as_close_as_float32_allows():
@@ -97,7 +98,7 @@ def test_logarithm_reaches_past_32_bits():
     np.testing.assert_allclose(got, np.log(real(x, 32, 12)), rtol=0, atol=1e-6)
 
 
-def test_inverse_root_reaches_past_32_bits():
+def test_inverse_sqrt_reaches_past_32_bits():
     n = np.geomspace(1, 2**40, 5000).astype(np.int64)
     # Five steps from a fixed start leave this much at the low end of each pair of octaves.
-    np.testing.assert_allclose(inverse_root(n).ratio, n**-0.5, rtol=1e-5)
+    np.testing.assert_allclose(inverse_sqrt(n, Rounding.DOUBLE).ratio, n**-0.5, rtol=1e-5)

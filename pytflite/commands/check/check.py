@@ -14,9 +14,8 @@ from pytflite.errors import BadValueError
 from pytflite.format.reader import salvage_model
 from pytflite.interpreter.custom import OpsSource
 from pytflite.interpreter.options import run_options
+from pytflite.numerics.profile import PROFILES
 from pytflite.runtime.entry import ModelSource
-
-TARGETS = ("litert", "micro")
 
 
 @dataclass(frozen=True)
@@ -47,21 +46,22 @@ def check(
     model: ModelSource, *, target: str = "litert", custom_ops: OpsSource | None = None
 ) -> CheckResult:
     """Every finding, in the order of the nodes. Only a file that cannot be read at all raises."""
-    if target not in TARGETS:
-        raise BadValueError(f"the target must be one of {', '.join(TARGETS)}, not {target!r}")
+    if target not in PROFILES:
+        raise BadValueError(f"the target must be one of {', '.join(PROFILES)}, not {target!r}")
     options = run_options(target, "numpy", custom_ops=custom_ops)
+    runtime = options.profile.runtime
     subject = Subject(salvage_model(model), options)
     findings = []
     for index in range(len(subject.model.subgraphs)):
         survey = Survey(subject, index)
-        found = _without_echoes(survey, list(dict.fromkeys(_apply_rules(survey, target))))
+        found = _without_echoes(survey, list(dict.fromkeys(_apply_rules(survey, runtime))))
         findings += sorted(found, key=lambda finding: -1 if finding.node is None else finding.node)
-    return CheckResult(target, findings, micro_needs(subject) if target == "micro" else None)
+    return CheckResult(target, findings, micro_needs(subject) if runtime == "micro" else None)
 
 
-def _apply_rules(survey: Survey, target: str) -> Iterator[Finding]:
+def _apply_rules(survey: Survey, runtime: str) -> Iterator[Finding]:
     for rule in RULES.values():
-        for message, node, tensor in rule.find(survey) if rule.target in (None, target) else ():
+        for message, node, tensor in rule.find(survey) if rule.target in (None, runtime) else ():
             op = None if node is None else survey.record.operators[node].op
             yield Finding(
                 rule.name, rule.severity, survey.index, node, op, tensor, message, rule.remedy

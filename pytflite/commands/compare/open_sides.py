@@ -18,11 +18,11 @@ from pytflite.errors import BadTypeError, BadValueError
 from pytflite.format.reader import read_file
 from pytflite.inputs.readers.numpy_files import read_npy, read_npz
 from pytflite.inputs.readers.trace_files import read_manifest
-from pytflite.numerics.profile import profile_named
+from pytflite.numerics.profile import PROFILES, profile_named
 from pytflite.runtime.entry import Entry, ModelSource
 from pytflite.runtime.options import RunOptions
 
-RUNTIMES = ("litert", "micro", *PACKAGES)
+RUNTIMES = (*PROFILES, *PACKAGES)
 
 SideSource = ModelSource | Trace | Mapping[str, ArrayLike]
 

@@ -123,7 +123,7 @@ def _rescaled(x: int, rescale: Rescale) -> Iterator[Line]:
     yield Line("shift", None if is_float else exponent)
     yield Line("product", float(product))
     if rounding is Rounding.DOUBLE:
-        high = int(Rescale.from_parts(mantissa, max(exponent, 0))(x))
+        high = int(Rescale.from_parts(mantissa, max(exponent, 0), rounding)(x))
         shifted = Fraction(high, 2 ** max(-exponent, 0))
         yield Line("first rounding", high, _nearest(shifted))
         yield Line("shifted right", float(shifted))

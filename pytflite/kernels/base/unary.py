@@ -11,7 +11,7 @@ from pytflite.kernels.base.checks import require, require_same_type
 from pytflite.kernels.base.tensor_types import QUANTIZED, store
 from pytflite.numerics.affine import dequantize
 from pytflite.numerics.fixed_point import round_half_away
-from pytflite.numerics.interpolation import interpolate, sample
+from pytflite.numerics.int16_lut import lut_lookup, populate_lut
 from pytflite.runtime.buffer import Buffer
 from pytflite.runtime.node import Kernel, Node
 
@@ -68,5 +68,5 @@ def interpolated_steps(node: Node, function: Callable[[Array], Array], x: Array)
     """The results for int16, which lie on straight lines between samples of `function`."""
     (source,), (output,) = node.inputs, node.outputs
     require(output.zero_point == 0, "an int16 output must have the zero point 0")
-    samples = sample(function, source.scale, source.zero_point, output.scale, np.float32)
-    return interpolate(samples, x)
+    samples = populate_lut(function, source.scale, source.zero_point, output.scale, np.float32)
+    return lut_lookup(samples, x)

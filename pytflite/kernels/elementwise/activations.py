@@ -12,9 +12,8 @@ from pytflite.kernels.base.tensor_types import FLOATS, QUANTIZED
 from pytflite.kernels.base.unary import FloatTabulated, Unary
 from pytflite.numerics import libm
 from pytflite.numerics.affine import quantize
-from pytflite.numerics.fixed_point import rounding_shift, split_ratio
-from pytflite.numerics.rescale import Requantize, Rescale
-from pytflite.numerics.scales import power_of_two
+from pytflite.numerics.fixed_point import checked_log2, quantize_multiplier, rounding_shift
+from pytflite.numerics.rescale import Requantize, Rescale, Rounding
 from pytflite.numerics.sigmoid_table import STEPS_PER_UNIT, table_sigmoid, table_tanh
 from pytflite.numerics.transcendental import sigmoid, tanh
 from pytflite.runtime.declarations import Affine
@@ -43,16 +42,16 @@ class SCurve(FloatTabulated):
         (source,), (output,) = node.inputs, node.outputs
         if source.type is T.INT16:
             require(
-                power_of_two(output.scale) == -15 and source.zero_point == output.zero_point == 0,
+                checked_log2(output.scale) == -15 and source.zero_point == output.zero_point == 0,
                 "int16 needs zero points of 0 and an output scale of 1/32768",
             )
             return self.from_table(self._table_argument(source.scale, x))
         if source.type is T.INT8 and not node.profile.logistic_by_float_table:
-            return self._fixed_point_results(source, x)
+            return self._fixed_point_results(source, x, node.profile.rounding)
         return super().quantized(node, x)
 
     def _table_argument(self, scale: float, x: Array) -> Array:
-        if (exponent := power_of_two(scale)) is not None and exponent in self.exact_exponents:
+        if (exponent := checked_log2(scale)) is not None and exponent in self.exact_exponents:
             scale = 2.0**exponent
         multiplier, shift = scale * STEPS_PER_UNIT, 0
         while multiplier <= 32767 / 2 and shift <= 30:
@@ -61,9 +60,9 @@ class SCurve(FloatTabulated):
         product = x * int(min(multiplier, 2**31)) + (1 << shift >> 1)
         return np.asarray(product.astype(np.int32) >> shift)
 
-    def _fixed_point_results(self, source: Tensor, x: Array) -> Array:
+    def _fixed_point_results(self, source: Tensor, x: Array, rounding: Rounding) -> Array:
         one = 2 ** (31 - _INTEGER_BITS)
-        rescale = Rescale.from_parts(*split_ratio(source.scale * one))
+        rescale = Rescale.from_parts(*quantize_multiplier(source.scale * one), rounding)
         centred = x - source.zero_point
         radius = math.floor((2**_INTEGER_BITS - 1) * one / 2.0 ** int(rescale.exponent))
         inside = self.in_fixed_point(rescale(centred))

@@ -19,8 +19,8 @@ from pytflite.kernels.elementwise.binary_formulas import (
     QuantizedSum,
     ShiftedSum,
 )
-from pytflite.numerics.rescale import Rescale
-from pytflite.numerics.scales import power_of_two
+from pytflite.numerics.fixed_point import checked_log2
+from pytflite.numerics.rescale import Rescale, Rounding
 from pytflite.runtime.node import Kernel, Node
 from pytflite.runtime.registry import register
 
@@ -100,11 +100,11 @@ class SignedSum(FusedBinary):
 
 def _power_of_two_shifts(node: Node) -> tuple[int, int] | None:
     """How far each input is from the output's scale, if the profile would shift them there."""
-    is_wanted = node.profile.power_of_two_add and node.options.pot_scale_int16
+    is_wanted = node.profile.add_shifts_powers_of_two and node.options.pot_scale_int16
     if not is_wanted or node.outputs[0].type is not T.INT16:
         return None
     tensors = *node.inputs, *node.outputs
-    a, b, output = (power_of_two(tensor.scale) for tensor in tensors)
+    a, b, output = (checked_log2(tensor.scale) for tensor in tensors)
     if a is None or b is None or output != max(a, b) or any(t.zero_point for t in tensors):
         return None
     return max(b - a, 0), max(a - b, 0)
@@ -118,7 +118,7 @@ class Add(SignedSum):
     sign = 1
 
     def activation(self, node: Node) -> int:
-        is_ignored = node.inputs[0].type is T.INT32 and not node.profile.int32_add_clamps
+        is_ignored = node.inputs[0].type is T.INT32 and not node.profile.add_clamps_int32
         return Activation.NONE if is_ignored else super().activation(node)
 
 
@@ -147,7 +147,8 @@ class Mul(FusedBinary):
         output = node.outputs[0]
         if self.narrows(node):
             # LiteRT ignores the scales here: it rounds to a 16-bit fraction, then to an 8-bit one.
-            narrowing = Rescale.from_parts(mantissa=2**16, exponent=-8)
+            # It calls the two primitives itself, so every build rounds twice.
+            narrowing = Rescale.from_parts(2**16, -8, Rounding.DOUBLE)
             return QuantizedProduct((0, 0), requantize_to(output, narrowing, self.activation(node)))
         return super().choose_formula(node)
 

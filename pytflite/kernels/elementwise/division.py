@@ -11,8 +11,8 @@ from pytflite.kernels.base.fused_activation import plain_bounds, requantize_to
 from pytflite.kernels.base.tensor_types import FLOATS, QUANTIZED
 from pytflite.kernels.elementwise.binary import FusedBinary, PlainBinary
 from pytflite.kernels.elementwise.binary_formulas import Formula, Plain, centred
-from pytflite.numerics.fixed_point import bit_length, high_multiply, rounding_shift
-from pytflite.numerics.rescale import Requantize
+from pytflite.numerics.fixed_point import bit_length, high_multiply
+from pytflite.numerics.rescale import Requantize, round_product
 from pytflite.numerics.transcendental import reciprocal_of_one_plus
 from pytflite.runtime.node import Node
 from pytflite.runtime.registry import register
@@ -55,7 +55,8 @@ class QuantizedQuotient:
         fraction = high_multiply(a << a_shift, reciprocal_of_one_plus((b << b_shift) - 2**31))
         shift = 31 + a_shift - b_shift - how.rescale.exponent
         # Past either bound the result no longer changes: it is saturated, or zero.
-        steps = rounding_shift(high_multiply(fraction, how.rescale.mantissa), shift.clip(0, 33))
+        product, shift = fraction * how.rescale.mantissa, shift.clip(0, 32)
+        steps = round_product(product, 31, shift, how.rescale.rounding)
         return np.asarray(np.clip(steps + how.zero_point, how.low, how.high))
 
 

@@ -16,9 +16,9 @@ from pytflite.numerics import floats, libm
 from pytflite.numerics.fixed_point import (
     high_multiply,
     narrow_mantissa,
+    quantize_multiplier,
     rounding_shift,
     saturating_shift,
-    split_ratio,
 )
 from pytflite.runtime.node import Node
 from pytflite.runtime.registry import register
@@ -118,7 +118,7 @@ class HardSwish(Unary):
         (source,), (output,), profile = node.inputs, node.outputs, node.profile
         x, scale = (x - source.zero_point) << 7, source.scale / 2**7
         gate = (_saturating_product(x, profile.ratio(node.op, scale, over=3 / 2**15)) + 2**15) >> 1
-        mantissa, exponent = split_ratio(profile.ratio(node.op, scale, over=output.scale))
+        mantissa, exponent = quantize_multiplier(profile.ratio(node.op, scale, over=output.scale))
         require(exponent <= 0, "the input's scale must be less than 128 times the output's")
         product = gate * high_multiply(x, narrow_mantissa(mantissa), 16)
         truncated = np.sign(product) * (np.abs(product) >> 15)
@@ -126,7 +126,7 @@ class HardSwish(Unary):
 
 
 def _saturating_product(x: Array, ratio: Array) -> Array:
-    mantissa, exponent = split_ratio(ratio)
+    mantissa, exponent = quantize_multiplier(ratio)
     if exponent <= 0:
         return rounding_shift(high_multiply(x, narrow_mantissa(mantissa), 16), -exponent)
     # The last doubling waits until after the product, which then cannot hide a saturation.

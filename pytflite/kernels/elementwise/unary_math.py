@@ -12,8 +12,8 @@ from pytflite.kernels.base.tensor_types import FLOATS
 from pytflite.kernels.base.unary import FloatTabulated, Unary, interpolated_steps
 from pytflite.numerics import libm
 from pytflite.numerics.affine import dequantize
-from pytflite.numerics.fixed_point import split_ratio
-from pytflite.numerics.inverse_root import inverse_root
+from pytflite.numerics.fixed_point import quantize_multiplier
+from pytflite.numerics.inverse_sqrt import inverse_sqrt
 from pytflite.numerics.rescale import Rescale
 from pytflite.runtime.node import Node
 from pytflite.runtime.registry import register
@@ -165,9 +165,9 @@ class Rsqrt(Root):
         if source.type is T.INT16 and node.profile.rsqrt_by_table:
             at_zero = largest * np.float32(output.scale)
             return interpolated_steps(node, lambda t: np.where(t > 0, self.plain(t), at_zero), x)
-        centred = np.maximum(x - source.zero_point, 0)
-        roots = inverse_root(centred, _ROOT_FRACTION_BITS)(np.ones_like(x))
-        mantissa, exponent = split_ratio(1 / (math.sqrt(source.scale) * output.scale))
+        centred, rounding = np.maximum(x - source.zero_point, 0), node.profile.rounding
+        roots = inverse_sqrt(centred, rounding, _ROOT_FRACTION_BITS)(np.ones_like(x))
+        mantissa, exponent = quantize_multiplier(1 / (math.sqrt(source.scale) * output.scale))
         require(exponent < 31, "the scales are too small: every result is out of range")
-        rescale = Rescale.from_parts(mantissa, exponent - _ROOT_FRACTION_BITS)
+        rescale = Rescale.from_parts(mantissa, exponent - _ROOT_FRACTION_BITS, rounding)
         return np.where(centred > 0, rescale(roots) + output.zero_point, largest)

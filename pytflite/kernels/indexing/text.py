@@ -9,7 +9,7 @@ from pytflite.errors import LimitError
 from pytflite.format.enums import TensorType as T
 from pytflite.format.packing import pack
 from pytflite.kernels.base.checks import require, require_rank, require_type
-from pytflite.numerics.fingerprint import fingerprint64
+from pytflite.numerics.farmhash import fingerprint64
 from pytflite.runtime.node import Kernel, Node
 from pytflite.runtime.registry import register
 

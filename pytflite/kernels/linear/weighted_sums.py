@@ -22,7 +22,7 @@ from pytflite.kernels.base.checks import require, require_type
 from pytflite.kernels.base.fused_activation import real_bounds, requantize_to
 from pytflite.kernels.base.scratch_limit import buffer_bytes
 from pytflite.kernels.linear.blockwise import scale_blocks
-from pytflite.numerics.bulk import BulkRequantize, largest_piece, suits_bulk
+from pytflite.numerics.fast_requantize import FastRequantize, has_fast_form, largest_chunk
 from pytflite.numerics.hybrid import quantize_rows
 from pytflite.numerics.rescale import Requantize, Rescale, Rounding
 from pytflite.runtime.node import Node
@@ -202,14 +202,14 @@ class IntegerWeightedSum:
         return np.subtract(self.operands.weights.data, self.weight_zero_point, dtype=self.dtype)
 
     def working_bytes(self, inputs: int, outputs: int) -> int:
-        at_once = min(outputs, largest_piece(self.operands.channels)) if self._is_bulk else outputs
+        at_once = min(outputs, largest_chunk(self.operands.channels)) if self._is_fast else outputs
         return self.dtype.itemsize * (inputs + outputs) + _REQUANTIZING_BYTES * at_once
 
     def __call__(
         self, x: Array, multiply: Multiply, output: Array, extremes: Array | None = None
     ) -> None:
-        if self._bulk:
-            self._bulk(multiply(self._centred(x)), output)
+        if self._fast_requantize:
+            self._fast_requantize(multiply(self._centred(x)), output)
         else:
             output[...] = self.requantize(self.accumulators(x, multiply)).reshape(output.shape)
 
@@ -229,21 +229,21 @@ class IntegerWeightedSum:
         return centred
 
     @cached_property
-    def _is_bulk(self) -> bool:
+    def _is_fast(self) -> bool:
         bias = self.operands.bias
-        if not suits_bulk(self.requantize) or (bias and not bias.is_constant):
+        if not has_fast_form(self.requantize) or (bias and not bias.is_constant):
             return False
         largest_bias = int(np.abs(bias.data, dtype=np.int64).max(initial=0)) if bias else 0
         return self.largest_sum + largest_bias < 2**31
 
     @cached_property
-    def _bulk(self) -> BulkRequantize | None:
-        if not self._is_bulk:
+    def _fast_requantize(self) -> FastRequantize | None:
+        if not self._is_fast:
             return None
         bias = np.zeros(self.operands.channels, np.int64)
         if self.operands.bias:
             bias += self.operands.bias.data.ravel()
-        return BulkRequantize(self.requantize, bias, self.output_multiple)
+        return FastRequantize(self.requantize, bias, self.output_multiple)
 
 
 WeightedSum = FloatWeightedSum | IntegerWeightedSum

@@ -11,7 +11,8 @@ from pytflite.format.options import Options
 from pytflite.kernels.base.checks import require, require_rank, require_same_type
 from pytflite.kernels.base.integer_inputs import vector
 from pytflite.kernels.base.tensor_types import QUANTIZED
-from pytflite.numerics.fixed_point import round_half_away, rounding_shift
+from pytflite.numerics.fixed_point import round_half_away
+from pytflite.numerics.rescale import round_product
 from pytflite.runtime.node import Kernel, Node
 from pytflite.runtime.registry import register
 
@@ -104,7 +105,8 @@ class ResizeBilinear(Resize):
             rows = sum(_weighted(x, self.rows, 1, _ONE))
             wide = np.asarray(rows, np.int32 if x.itemsize == 1 else np.int64)
             left, right = _weighted(wide, self.columns, 2, _ONE)
-            output[...] = rounding_shift(left + right, 2 * FRACTION_BITS)
+            # There is no multiplier here, but a single-rounding build sends ties up all the same.
+            output[...] = round_product(left + right, 0, 2 * FRACTION_BITS, node.profile.rounding)
             return
         top, bottom = _weighted(x, self.rows, 1, 1)
         top_left, top_right = _weighted(top, self.columns, 2, 1)

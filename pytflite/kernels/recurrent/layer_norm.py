@@ -9,7 +9,7 @@ from pytflite.kernels.recurrent.lstm_tensors import LstmTensors
 from pytflite.kernels.recurrent.products import gate_scales, integer_stack
 from pytflite.numerics.fixed_point import round_half_away, rounding_shift, saturate
 from pytflite.numerics.inverse_sqrt import inverse_sqrt
-from pytflite.numerics.rescale import Rescale
+from pytflite.numerics.rescale import Rescale, Rounding
 
 _EXTRA_BITS = 10  # of a normalised value, and so of the bias, beyond the weights' scale
 
@@ -22,9 +22,10 @@ class Norm:
 
 
 class FixedPointNorm(Norm):
-    def __init__(self, tensors: LstmTensors) -> None:
+    def __init__(self, tensors: LstmTensors, rounding: Rounding) -> None:
         super().__init__(tensors)
-        self.to_gate = Rescale.of(self.scales * 2.0**-GATE_EXPONENT)
+        self.rounding = rounding
+        self.to_gate = Rescale.of(self.scales * 2.0**-GATE_EXPONENT, rounding)
         self.stand_in_variance = np.maximum((10000 * self.scales).astype(np.int64), 1)
 
     def __call__(self, sums: Array, gates: slice) -> Array:
@@ -34,9 +35,10 @@ class FixedPointNorm(Norm):
         squares = (sums * sums).sum(axis=-1, keepdims=True) * (unit**2 // count)
         variance = (squares - mean * mean) // unit**2
         variance = np.where(variance < 1, self.stand_in_variance[gates], variance)
-        normal = inverse_sqrt(variance)(sums * unit - mean)
+        normal = inverse_sqrt(variance, self.rounding)(sums * unit - mean)
         weighted = (normal * self.weights()[gates] + self.biases()[gates]).astype(np.int32)
-        to_gate = Rescale.from_parts(self.to_gate.mantissa[gates], self.to_gate.exponent[gates])
+        mantissa, exponent = self.to_gate.mantissa[gates], self.to_gate.exponent[gates]
+        to_gate = Rescale.from_parts(mantissa, exponent, self.rounding)
         return saturate(to_gate(rounding_shift(weighted, _EXTRA_BITS)), 16)
 
 

@@ -12,9 +12,14 @@ from pytflite.kernels.base.activation_functions import (
 )
 from pytflite.kernels.base.checks import require, require_rank, require_same_type, require_type
 from pytflite.kernels.recurrent.operands import matrix_shape, present, shaped
-from pytflite.numerics.fixed_point import high_multiply, rounding_shift, saturate
-from pytflite.numerics.rescale import Rescale
-from pytflite.numerics.scales import power_of_two
+from pytflite.numerics.fixed_point import (
+    checked_log2,
+    high_multiply,
+    rounding_shift,
+    rounding_shift_up,
+    saturate,
+)
+from pytflite.numerics.rescale import Rescale, Rounding
 from pytflite.runtime.node import Kernel, Node
 from pytflite.runtime.tensor import Storage
 
@@ -46,9 +51,9 @@ class BasicLstm(Kernel):
         require_type(bias, "the bias", T.FLOAT32 if self.is_float else T.INT32)
         require_type(cell, "the cell state", T.FLOAT32 if self.is_float else T.INT16)
         if not self.is_float:
-            exponent = power_of_two(node.outputs[1].scale)
+            exponent = checked_log2(node.outputs[1].scale)
             require(exponent == _CELL_EXPONENT, "the cell state's scale must be 2^-11")
-            self.rescale = Rescale.of(bias.scale / 2.0**GATE_EXPONENT)
+            self.rescale = Rescale.of(bias.scale / 2.0**GATE_EXPONENT, Rounding.DOUBLE)
         # LiteRT writes the new states over the old, so even a graph input carries over.
         inputs = node.context.subgraph(node.subgraph_index).inputs
         self.carried = [
@@ -74,10 +79,14 @@ class BasicLstm(Kernel):
 
 
 def _rescale_ties_up(sums: Array, rescale: Rescale) -> Array:
-    """Rounds twice, and both times up, as the matrix library does that LiteRT calls here."""
+    """Rounds twice, with both ties up.
+
+    LiteRT leaves this step to its matrix library (cpu_backend_gemm), and does not call
+    MultiplyByQuantizedMultiplier, so the profile's rounding does not apply.
+    """
     left, right = np.maximum(rescale.exponent, 0), np.maximum(-rescale.exponent, 0)
     product = high_multiply(sums.astype(np.int64) << left, rescale.mantissa)
-    return np.asarray((product + (1 << right >> 1)) >> right)
+    return rounding_shift_up(product, right)
 
 
 def _real_step(sums: Array, cell: Array) -> tuple[Array, Array]:

@@ -16,9 +16,8 @@ from pytflite.kernels.recurrent.layer_norm import FixedPointNorm
 from pytflite.kernels.recurrent.lstm_tensors import CANDIDATE, OUTPUT, WRITING, LstmTensors
 from pytflite.kernels.recurrent.operands import present
 from pytflite.kernels.recurrent.products import IntegerProduct, gate_scales, integer_stack
-from pytflite.numerics.fixed_point import rounding_shift, saturate
+from pytflite.numerics.fixed_point import checked_log2, rounding_shift, saturate
 from pytflite.numerics.rescale import Requantize, Rescale
-from pytflite.numerics.scales import power_of_two
 from pytflite.runtime.node import Node
 
 INTERMEDIATES = 5  # they carry scales: of each gate's sum, then of what the projection reads
@@ -42,7 +41,7 @@ class CellState:
         self.state, self.is_coupled = tensors.cell, tensors.is_coupled
         cell = tensors.cell.tensor
         require_type(cell, "the cell state", T.INT16)
-        exponent = power_of_two(cell.scale)
+        exponent = checked_log2(cell.scale)
         if exponent is None or exponent not in _CELL_EXPONENTS:
             raise OperatorError(
                 f"the cell state's scale must be a power of two from 2^{_CELL_EXPONENTS[0]} "
@@ -51,7 +50,8 @@ class CellState:
         self.exponent = exponent
         self.low, self.high = clip_bounds(node.options.cell_clip, cell.scale, cell.dtype)
         self.by_shifts = node.profile.lstm_cell_by_shifts
-        self.kept, self.admitted = Rescale.of(_FRACTION), Rescale.of(_FRACTION**2 / cell.scale)
+        self.kept = Rescale.of(_FRACTION, node.profile.rounding)
+        self.admitted = Rescale.of(_FRACTION**2 / cell.scale, node.profile.rounding)
 
     def update(self, writing: Array, candidate: Array) -> Array:
         cell, forget = self.state.data[:, None], writing[:, -1:]
@@ -98,7 +98,7 @@ class IntegerLstmCell:
             f"an integer layer norm or projection needs {INTERMEDIATES} intermediate tensors",
         )
         self.cell = CellState(node, tensors)
-        self.norm = FixedPointNorm(tensors) if tensors.norms else None
+        self.norm = FixedPointNorm(tensors, self.profile.rounding) if tensors.norms else None
         self._prepare_gates(node)
         self._prepare_output(node)
 

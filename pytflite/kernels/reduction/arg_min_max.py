@@ -38,7 +38,7 @@ class ArgExtreme(Kernel):
             return
         extremes = self.extreme_of_numbers.reduce(x, self.axis, keepdims=True)
         output[...] = (x == extremes).argmax(self.axis)
-        if node.profile.leading_nan_is_extreme:
+        if node.profile.arg_max_takes_leading_nan:
             output[np.isnan(x.take(0, self.axis))] = 0
 
 

@@ -14,7 +14,7 @@ from pytflite.kernels.base.checks import (
 )
 from pytflite.kernels.base.window import require_possible_windows
 from pytflite.numerics.fixed_point import saturate
-from pytflite.numerics.inverse_root import inverse_root
+from pytflite.numerics.inverse_sqrt import inverse_sqrt
 from pytflite.runtime.declarations import Affine
 from pytflite.runtime.node import Kernel, Node
 from pytflite.runtime.registry import register
@@ -48,9 +48,9 @@ class L2Normalization(Kernel):
         totals = np.square(centred).sum(axis=-1, keepdims=True)
         # The two types multiply by 128 at different points, and so round differently.
         if x.type is T.INT8:
-            steps = inverse_root(totals, exponent=7)(centred)
+            steps = inverse_sqrt(totals, node.profile.rounding, exponent=7)(centred)
         else:
-            steps = inverse_root(totals)(centred << 7)
+            steps = inverse_sqrt(totals, node.profile.rounding)(centred << 7)
         output.data[...] = saturate(steps, 8) + output.zero_point
 
 

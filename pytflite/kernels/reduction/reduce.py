@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Collection
-from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -36,8 +35,7 @@ def _divided(rescale: Rescale, count: int) -> Rescale:
     """Folds a division into the mantissa, keeping as many of its bits as the shift allows."""
     mantissa, exponent = int(rescale.mantissa), int(rescale.exponent)
     shift = min(count.bit_length() - 1, 32, 31 + exponent)
-    divided = Rescale.from_parts((mantissa << shift) // count, exponent - shift)
-    return replace(divided, rounding=rescale.rounding)
+    return Rescale.from_parts((mantissa << shift) // count, exponent - shift, rescale.rounding)
 
 
 class Reduce(Kernel):
@@ -92,7 +90,7 @@ class Extreme(Reduce):
         lowest, highest = _finite_range(x.dtype)
         self.initial = lowest if self.combine is np.fmax else highest
         is_whole = self.axes.shape == (x.ndim,) and x.size > 0
-        self.starts_from_first = is_whole and node.profile.whole_extremes_start_from_first
+        self.starts_from_first = is_whole and node.profile.reduce_max_starts_from_first
 
     def eval(self, node: Node) -> None:
         x, output = node.inputs[0].data, node.outputs[0].data
@@ -137,7 +135,7 @@ class Sum(Reduce):
             self.sums = node.scratch(output.shape, np.int32)
             self.zero_points_sum = np.int64(x.zero_point * self.count).astype(np.int32)
             # For an empty input the native runtimes store 0, not the zero point.
-            nothing = Requantize(Rescale.of(0), 0, 0, 0)
+            nothing = Requantize(Rescale.of(0, node.profile.rounding), 0, 0, 0)
             self.requantize = requantize_to(output, self.rescale(node)) if self.count else nothing
         elif x.type is T.FLOAT16:  # it has too few digits for a running sum
             self.sums = node.scratch(output.shape, np.float32)

@@ -18,12 +18,12 @@ from pytflite.kernels.base.tensor_types import QUANTIZED
 from pytflite.numerics.fixed_point import (
     bit_length,
     high_multiply,
+    quantize_multiplier,
     rounding_shift,
     saturate,
-    split_ratio,
 )
-from pytflite.numerics.interpolation import interpolate, sample
-from pytflite.numerics.rescale import Rescale
+from pytflite.numerics.int16_lut import lut_lookup, populate_lut
+from pytflite.numerics.rescale import Rescale, Rounding
 from pytflite.numerics.transcendental import exp_of_negative, logarithm, reciprocal_of_one_plus
 from pytflite.runtime.declarations import Affine
 from pytflite.runtime.node import Kernel, Node
@@ -35,16 +35,20 @@ _LOG_BITS = 4  # of fraction, in a quantised LOG_SOFTMAX
 _INT16_GAP_SCALE = 10 / 65535  # the table of exponentials spans -10 to 0
 
 
-def gap_rescale(scale: float) -> tuple[Rescale, int]:
-    """From a gap between 8-bit values to fixed point, and the widest gap that still fits."""
+def gap_rescale(scale: float, rounding: Rounding) -> tuple[Rescale, int]:
+    """What takes a gap to fixed point, and the widest gap that still fits.
+
+    These are upstream's PreprocessSoftmaxScaling and CalculateInputRadius.
+    """
     one = 2 ** (31 - GAP_INTEGER_BITS)
-    rescale = Rescale.from_parts(*split_ratio(min(scale * one, 2**31 - 1)))
+    largest = 2**30 - 1 if rounding is Rounding.SINGLE else 2**31 - 1
+    rescale = Rescale.from_parts(*quantize_multiplier(min(scale * one, largest)), rounding)
     return rescale, math.floor((2**GAP_INTEGER_BITS - 1) * one / 2.0 ** int(rescale.exponent))
 
 
-def gap_exponentials(scale: float) -> Array:
+def gap_exponentials(scale: float, rounding: Rounding) -> Array:
     """exp(-gap * scale) for each gap from 0 to 255, as 32-bit fractions."""
-    (rescale, widest), gaps = gap_rescale(scale), np.arange(256)
+    (rescale, widest), gaps = gap_rescale(scale, rounding), np.arange(256)
     exponentials = exp_of_negative(rescale(-np.minimum(gaps, widest)), GAP_INTEGER_BITS)
     return np.where(gaps <= widest, exponentials, 0).astype(np.int32)
 
@@ -74,8 +78,8 @@ def _int16_tables(precision: type[np.floating[Any]]) -> tuple[Array, Array]:
     """exp(x) from -10 to 0, and 1 / (1 + x) from 0 to 1."""
     exp = functools.partial(np.exp, dtype=np.float64)
     return (
-        sample(exp, _INT16_GAP_SCALE, 32767, 2 / 65535, precision),
-        sample(lambda x: 1 / (1 + x), 1 / 65535, -32768, 2 / 65535, precision),
+        populate_lut(exp, _INT16_GAP_SCALE, 32767, 2 / 65535, precision),
+        populate_lut(lambda x: 1 / (1 + x), 1 / 65535, -32768, 2 / 65535, precision),
     )
 
 
@@ -111,7 +115,8 @@ class Softmax(Kernel):
         require_type(output, "the output", x.type, T.INT16)
         if output.type is T.INT8:
             require_fixed_output(node)
-        self.exponentials = node.persistent(gap_exponentials(self.beta * x.scale))
+        exponentials = gap_exponentials(self.beta * x.scale, node.profile.rounding)
+        self.exponentials = node.persistent(exponentials)
 
     def _prepare_int16(self, node: Node) -> None:
         (x,), (output,), profile = node.inputs, node.outputs, node.profile
@@ -140,11 +145,11 @@ class Softmax(Kernel):
 
     def _of_int16(self, x: Array) -> Array:
         arguments = saturate(self.rescale(-gaps_below_peak(x)) + 32767, 16)
-        exponentials = interpolate(self.exp_table.data, arguments)
+        exponentials = lut_lookup(self.exp_table.data, arguments)
         total = exponentials.sum(axis=-1, keepdims=True)
         # The total as a number from 1 to 2 with 16 bits of fraction, moved into int16's range.
         mantissa = (_with_length(total, 31) + 2**13) >> 14
-        reciprocal = interpolate(self.reciprocal_table.data, saturate(mantissa - 3 * 2**15, 16))
+        reciprocal = lut_lookup(self.reciprocal_table.data, saturate(mantissa - 3 * 2**15, 16))
         return rounding_shift(exponentials * reciprocal, bit_length(total) - 1).clip(0, 32767)
 
 
@@ -163,9 +168,9 @@ class LogSoftmax(Kernel):
         output.resize(x.shape)
         if x.type in QUANTIZED:
             require_fixed_output(node)
-            self.rescale, self.widest_gap = gap_rescale(x.scale)
+            self.rescale, self.widest_gap = gap_rescale(x.scale, node.profile.rounding)
             require(self.rescale.exponent > 0, "the input's scale must be 2^-26 or more")
-            self.exponentials = node.persistent(gap_exponentials(x.scale))
+            self.exponentials = node.persistent(gap_exponentials(x.scale, node.profile.rounding))
 
     def eval(self, node: Node) -> None:
         x, output = node.inputs[0].data, node.outputs[0].data
@@ -182,6 +187,8 @@ class LogSoftmax(Kernel):
         log_total = logarithm(total, SUM_INTEGER_BITS, GAP_INTEGER_BITS)
         steps = rounding_shift(self.rescale(-gaps) - log_total, 31 - GAP_INTEGER_BITS - _LOG_BITS)
         # From this gap on, that difference would leave 32 bits.
-        to_gaps = Rescale.from_parts(*split_ratio(1 / self.rescale.ratio))
+        to_gaps = Rescale.from_parts(
+            *quantize_multiplier(1 / self.rescale.ratio), self.rescale.rounding
+        )
         too_wide = np.minimum(-to_gaps(log_total - 2**31), self.widest_gap + 1)
         return np.where(gaps < too_wide, np.maximum(steps, -255), -255)

@@ -9,7 +9,8 @@ from pytflite.format.enums import TensorType as T
 from pytflite.kernels.base.checks import require, require_same_quantization, require_same_type
 from pytflite.kernels.base.integer_inputs import one_integer
 from pytflite.kernels.base.shapes import resolve_axis
-from pytflite.numerics.fixed_point import rounding_shift, saturate
+from pytflite.numerics.fixed_point import saturate
+from pytflite.numerics.rescale import round_product
 from pytflite.runtime.declarations import MANY
 from pytflite.runtime.node import Kernel, Node
 from pytflite.runtime.registry import register
@@ -34,12 +35,12 @@ class Total(Kernel):
     def write(self, node: Node, total: Array) -> None:
         x, output = node.inputs[0], node.outputs[0]
         if x.type is T.INT8:
-            if node.profile.totals_start_from_stored_zero:
+            if node.profile.add_n_starts_from_stored_zero:
                 total = total - x.zero_point
-            # Double rounding, less the fraction's zero bits, with which long sums would overflow.
-            shift = 31 - _FRACTION_BITS
-            product = (total * self.rescale.mantissa + (1 << (shift - 1))) >> shift
-            total = saturate(rounding_shift(product, -self.rescale.exponent) + output.zero_point, 8)
+            # This is `rescale(total << _FRACTION_BITS)`, in a form that long sums cannot overflow.
+            product, shift = total * self.rescale.mantissa, -self.rescale.exponent
+            steps = round_product(product, 31 - _FRACTION_BITS, shift, self.rescale.rounding)
+            total = saturate(steps + output.zero_point, 8)
         output.data[...] = total
 
 

@@ -9,7 +9,7 @@ from pytflite.format.enums import TensorType as T
 from pytflite.kernels.base.checks import require, require_rank, require_same_type, require_type
 from pytflite.kernels.base.integer_inputs import integers, one_integer
 from pytflite.kernels.base.tensor_types import INDICES
-from pytflite.numerics.counter_bits import counters, philox, threefry
+from pytflite.numerics.random_bits import counters, philox, threefry
 from pytflite.runtime.node import Kernel, Node
 from pytflite.runtime.registry import register
 

@@ -1,4 +1,4 @@
-"""Random bits as a function of a key and a counter, after Salmon and others (2011).
+"""Philox and Threefry, the counter-based random generators of Salmon and others (2011).
 
 Each takes a 64-bit key and an array of 64-bit counters, and gives a row of 32-bit words for each.
 """

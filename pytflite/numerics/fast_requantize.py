@@ -1,4 +1,4 @@
-"""Requantises a layer's worth of sums in as few passes over memory as NumPy allows."""
+"""A faster `Requantize` for a layer's sums: in chunks that stay in cache, with fewer passes."""
 
 import math
 
@@ -7,24 +7,26 @@ import numpy as np
 from pytflite.arrays import Array
 from pytflite.numerics.rescale import Requantize, Rounding
 
-_PIECE = 8192  # elements: their 64-bit products stay in cache, and off the system's allocator
+_CHUNK = 8192  # elements: their 64-bit products stay in cache, and off the system's allocator
 _MOST_PIXELS_IN_A_ROW = 64
 
 
-def suits_bulk(how: Requantize) -> bool:
+def has_fast_form(how: Requantize) -> bool:
+    """Whether `FastRequantize` can stand in for it."""
     rescale = how.rescale
     return rescale.rounding is Rounding.DOUBLE and bool(np.all(rescale.exponent <= 0))
 
 
-def largest_piece(channels: int) -> int:
+def largest_chunk(channels: int) -> int:
     """How many elements are requantised at a time, at most."""
-    return max(_PIECE, _MOST_PIXELS_IN_A_ROW * channels)
+    return max(_CHUNK, _MOST_PIXELS_IN_A_ROW * channels)
 
 
-class BulkRequantize:
-    """`how(sums + bias)`, for a `how` that suits it and sums that never leave 32 bits.
+class FastRequantize:
+    """Writes `how(sums + bias)` to an output, for a `how` that passes `has_fast_form`.
 
-    Each call takes a multiple of `size` sums.
+    The caller must know that `sums + bias` fits in 32 bits. `bias` has a value for each channel,
+    which is the last axis, and the number of sums in each call is a multiple of `size`.
     """
 
     def __init__(self, how: Requantize, bias: Array, size: int) -> None:
@@ -43,7 +45,7 @@ class BulkRequantize:
     def __call__(self, sums: Array, output: Array) -> None:
         width = self.mantissa.size
         sums, output = sums.reshape(-1, width), output.reshape(-1, width)
-        rows = max(_PIECE // width, 1)
+        rows = max(_CHUNK // width, 1)
         for start in range(0, len(sums), rows):
             x = sums[start : start + rows].astype(np.int64)
             ties = (x < self.negative_below) * self.tie_break if self.breaks_ties else None

@@ -1,4 +1,4 @@
-"""FarmHash's 64-bit fingerprint, which Google designed, for many keys of one length at once."""
+"""Fingerprint64 of FarmHash, which Google designed, for many keys of one length at once."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Functions of an int16, held as 513 samples with straight lines between them."""
+"""Lookup tables for functions of an int16: 513 samples, with straight lines between them."""
 
 from collections.abc import Callable
 from typing import Any
@@ -12,14 +12,14 @@ from pytflite.numerics.fixed_point import round_half_away
 _SEGMENTS = 512
 
 
-def sample(
+def populate_lut(
     function: Callable[[Array], Array],
     input_scale: float,
     input_zero_point: int,
     output_scale: float,
     precision: type[np.floating[Any]],
 ) -> Array:
-    """The int16 table. `function` takes arrays of `precision`, in which every step is rounded."""
+    """LUTPopulate for int16. `function` takes arrays of `precision`, as does every step here."""
     scale, unit = precision(input_scale), precision(output_scale)
     low, high = scale * (-32768 - input_zero_point), scale * (32767 - input_zero_point)
     width = (high - low) / _SEGMENTS
@@ -38,8 +38,8 @@ def sample(
     return np.asarray(samples.clip(-32768, 32767).astype(np.int16))
 
 
-def interpolate(table: Array, x: ArrayLike) -> Array:
-    """The table's function of `x`, which holds int16 values."""
+def lut_lookup(table: Array, x: ArrayLike) -> Array:
+    """LUTLookup: the table's function of `x`, which holds int16 values."""
     x, table = np.asarray(x, np.int64), table.astype(np.int64)
     segment = _SEGMENTS // 2 + (x >> 7)
     rise = table[segment + 1] - table[segment]
