@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import pytflite.kernels  # noqa: F401  (registers the built-in operators)
 from pytflite.arrays import Shape
 from pytflite.errors import BadValueError, ModelError
+from pytflite.format.attachments import attached_sizes
 from pytflite.format.enums import TensorType
 from pytflite.format.reader import load_model
 from pytflite.format.records import (
@@ -18,7 +19,6 @@ from pytflite.format.records import (
     TensorCard,
     TensorRecord,
 )
-from pytflite.inputs.attached import attached_sizes
 from pytflite.render.notebook import subgraph_html
 from pytflite.runtime.entry import ModelSource, model_bytes
 from pytflite.runtime.support import operator_gap, tensor_gap
@@ -108,7 +108,7 @@ def info(model: ModelSource) -> ModelInfo:
     gaps = (*map(operator_gap, operators), *map(tensor_gap, tensors))
     attached, faults = {}, [record.card_damage] if record.card_damage else []
     try:
-        attached = attached_sizes(content)
+        attached = attached_sizes(record)
     except BadValueError as error:
         faults.append(str(error))
     return ModelInfo(

@@ -117,7 +117,7 @@ def _value_labels(entry: Entry, lines: Sequence[str] | None) -> dict[str, Labels
     named = {}
     for name, tensor in entry.outputs.items():
         if (file := tensor.record.card.value_labels) and tensor.dtype.kind in "iuf":
-            labels = attached_labels(entry.content, file, is_stated=not lines)
+            labels = attached_labels(entry.graph.model, file, is_stated=not lines)
             if lines:  # they must be as many as the model's own, or they would be shifted
                 labels = labels_for(lines, max(labels) + 1 if labels else len(lines))
             if labels:
@@ -142,7 +142,7 @@ def _given_labels(outputs: Mapping[str, Tensor], lines: Sequence[str]) -> dict[s
 def _own_labels(entry: Entry, ranks_all: bool) -> dict[str, Labels]:
     """The outputs of class scores for which the model holds labels, or all of them."""
     labels = {
-        name: class_labels(entry.content, tensor.record, classes)
+        name: class_labels(entry.graph.model, tensor.record, classes)
         for name, tensor in entry.outputs.items()
         if (classes := class_count(tensor))
     }

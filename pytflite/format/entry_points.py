@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from pytflite.errors import BadValueError, ModelError
+from pytflite.errors import BadValueError
 from pytflite.format.records import Model, Signature, SubgraphRecord
 
 
@@ -24,9 +24,7 @@ def find_entry_point(model: Model, key: str | None = None) -> EntryPoint:
     else:
         signature = find_signature(model, key)
     index = signature.subgraph if signature else 0
-    if index >= len(model.subgraphs):
-        raise ModelError(f"there is no subgraph {index}")
-    subgraph = model.subgraphs[index]
+    subgraph = model.subgraph(index)
     return EntryPoint(
         signature.key if signature else None,
         index,

@@ -57,7 +57,10 @@ _METADATA_TABLES = {
     "NormalizationOptions": {"mean": Field(0, element=_FLOATS), "std": Field(1, element=_FLOATS)},
     "AssociatedFile": {"name": Field(0), "type": Field(2, "Int8")},
 }
-_NEWER_FIELDS = {"Tensor": {"external_buffer": Field(10, "Uint32")}}
+_NEWER_FIELDS = {
+    "Tensor": {"external_buffer": Field(10, "Uint32")},
+    "Model": {"external_buffer_groups": Field(8), "external_buffers": Field(9)},
+}
 
 
 @functools.cache
@@ -74,6 +77,7 @@ def layout(table: str) -> dict[str, Field]:
     return fields | _NEWER_FIELDS.get(table, {})
 
 
+@functools.cache
 def slot_count(table: str) -> int:
     return max((field.slot + 1 for field in layout(table).values()), default=0)
 

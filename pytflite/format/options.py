@@ -50,7 +50,7 @@ def decode_options(stored: Table) -> Options:
     for name, field in stored.fields.items():
         if field.type != OFFSET:
             values[name] = stored.number(name)
-        elif field.element is None or (field.element == np.uint8 and stored.has(name)):
+        elif field.element is None or field.element == np.uint8:
             values[name] = stored.string(name)
         else:
             values[name] = stored.numbers(name)

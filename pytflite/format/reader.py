@@ -1,7 +1,7 @@
 """Bytes to records. Weights stay where they are: records hold views of the file."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -18,11 +18,13 @@ from pytflite.format.records import (
     Model,
     OperatorRecord,
     Quantization,
+    RealRange,
     Signature,
     SparseDimension,
     Sparsity,
     SubgraphRecord,
     TensorRecord,
+    VariantElement,
 )
 from pytflite.format.table import Flatbuffer, Table
 
@@ -36,8 +38,15 @@ _OPTION_TABLES = {
     union: {code: name for name, code in tables.items() if code} for union, tables in UNIONS.items()
 }
 _OTHER_QUANTIZATION = {1: "custom quantisation", 3: "multi-axis quantisation"}
+_ZIP_END, _ZIP_END_SIZE = b"PK\x05\x06", 22
+_LONGEST_ZIP_COMMENT = 0xFFFF
 
 T = TypeVar("T")
+
+
+class _Buffer(NamedTuple):
+    data: memoryview | None = None
+    is_appended: bool = False
 
 
 class _OperatorCode(NamedTuple):
@@ -47,6 +56,7 @@ class _OperatorCode(NamedTuple):
 
 
 _UNKNOWN_CODE = _OperatorCode("UNKNOWN", 1, is_custom=False)
+_NO_BUFFER = _Buffer()
 
 
 def read_file(path: str | os.PathLike[str]) -> bytes:
@@ -90,23 +100,54 @@ def _read_model(root: Table, content: bytes) -> Model:
             inputs=graph.numbers("inputs"),
             outputs=graph.numbers("outputs"),
             name=graph.text("name"),
+            debug_metadata_index=graph.number("debug_metadata_index"),
         )
         for graph in root.tables("subgraphs", "SubGraph")
     )
     if not subgraphs:
         raise ModelError("the model has no subgraph")
     metadata = {
-        entry.text("name"): root.copy(_pick(buffers, entry.number("buffer"), "buffer"))
-        for entry in root.tables("metadata", "Metadata")
+        name: root.copy(_pick(buffers, entry.number("buffer"), "buffer").data)
+        for name, entry in _by_name(root.tables("metadata", "Metadata")).items()
     }
-    signatures = tuple(map(_read_signature, root.tables("signature_defs", "SignatureDef")))
-    return with_cards(Model(subgraphs, signatures, metadata, root.text("description")))
+    if root.length("external_buffers") or root.length("external_buffer_groups"):
+        root.file.losses.add("external buffers")
+    model = Model(
+        subgraphs,
+        signatures=tuple(map(_read_signature, root.tables("signature_defs", "SignatureDef"))),
+        metadata=metadata,
+        description=root.text("description"),
+        unnamed_metadata=_read_unnamed_metadata(root, buffers),
+        attached_zip=content if _ends_in_zip(content, buffers) else b"",
+        losses=tuple(sorted(root.file.losses)),  # last, once every table has been read
+    )
+    return with_cards(model)
 
 
-def _read_buffer(stored: Table, content: bytes) -> memoryview | None:
-    if (data := stored.view("data")).size:
-        return data.data
-    return _appended(content, stored.number("offset"), stored.number("size"))
+def _read_unnamed_metadata(root: Table, buffers: Sequence[_Buffer]) -> tuple[bytes, ...]:
+    """No runtime reads these, so a bad index does not keep the model from running."""
+    indices = root.numbers("metadata_buffer")
+    if not all(0 <= index < len(buffers) for index in indices):
+        root.file.losses.add("a metadata_buffer that refers to no buffer")
+        return ()
+    return tuple(root.copy(buffers[index].data) for index in indices)
+
+
+def _ends_in_zip(content: bytes, buffers: Sequence[_Buffer]) -> bool:
+    """A zip closes with a marked record and a comment. Weights may hold that mark by chance."""
+    last = len(content) - _ZIP_END_SIZE
+    start = content.rfind(_ZIP_END, max(last - _LONGEST_ZIP_COMMENT, 0), last + len(_ZIP_END))
+    if start < 0:
+        return False
+    mark = np.frombuffer(content, np.uint8, len(_ZIP_END), start)
+    return not any(data and np.may_share_memory(mark, np.asarray(data)) for data, _ in buffers)
+
+
+def _read_buffer(stored: Table, content: bytes) -> _Buffer:
+    if stored.has("data") and (data := stored.view("data")).size:
+        return _Buffer(data.data)
+    appended = _appended(content, stored.number("offset"), stored.number("size"))
+    return _Buffer(appended, is_appended=True) if appended else _NO_BUFFER
 
 
 def _appended(content: bytes, offset: int, size: int) -> memoryview | None:
@@ -137,6 +178,8 @@ def _read_operator(stored: Table, codes: Sequence[_OperatorCode], content: bytes
     for union, names in _OPTION_TABLES.items():
         kind = stored.number(f"{union}_type")
         if kind in names and (table := stored.table(union, names[kind])):
+            if options.table:
+                stored.file.losses.add("an operator with two tables of options")
             options, unread_feature = decode_options(table), newer_option(table)
         elif kind and stored.has(union):
             unread_feature = f"the options table {kind} of {union}"
@@ -154,29 +197,37 @@ def _read_operator(stored: Table, codes: Sequence[_OperatorCode], content: bytes
         is_custom=code.is_custom,
         custom_options=stored.copy(appended) or stored.string("custom_options"),
         intermediates=stored.numbers("intermediates"),
+        custom_options_format=stored.number("custom_options_format"),
+        has_appended_options=appended is not None,
+        mutating_variable_inputs=stored.numbers("mutating_variable_inputs"),
+        debug_metadata_index=stored.number("debug_metadata_index"),
         unread_feature=unread_feature,
         damage=damage,
     )
 
 
-def _read_tensor(stored: Table, buffers: Sequence[memoryview | None]) -> TensorRecord:
+def _read_tensor(stored: Table, buffers: Sequence[_Buffer]) -> TensorRecord:
     name, code, buffer = stored.text("name"), stored.number("type"), stored.number("buffer")
     damage = _dangling(buffers, buffer, "buffer") if buffer else None
     if not 0 <= code < len(TensorType):
         damage, code = f"tensor {name!r} has the unknown type code {code}", TensorType.FLOAT32
     quantization = stored.table("quantization", "QuantizationParameters")
     sparsity = stored.table("sparsity", "SparsityParameters")
+    data, is_appended = buffers[buffer] if 0 < buffer < len(buffers) else _NO_BUFFER
     return TensorRecord(
         name=name,
         type=TensorType(code),
         shape=stored.numbers("shape"),
-        data=buffers[buffer] if 0 < buffer < len(buffers) else None,
+        data=data,
         quantization=_read_quantization(quantization) if quantization else None,
         block_quantization=_read_block_quantization(quantization) if quantization else None,
         sparsity=_read_sparsity(sparsity) if sparsity else None,
         shape_signature=stored.numbers("shape_signature") or None,
         is_variable=stored.number("is_variable"),
         has_rank=stored.number("has_rank"),
+        is_appended=is_appended,
+        real_range=_read_real_range(quantization) if quantization else None,
+        variant_elements=_read_variant_elements(stored) if stored.has("variant_tensors") else (),
         unread_feature=_newer_tensor_feature(stored, quantization),
         damage=damage,
     )
@@ -187,9 +238,23 @@ def _read_quantization(stored: Table) -> Quantization | None:
     if not scales.size:  # converters leave empty tables, and tables with only a min and a max
         return None
     zero_points = stored.array("zero_point")
-    if zero_points.size == 1 < scales.size:  # one may stand for all channels
+    if stores_one := zero_points.size == 1 < scales.size:
         zero_points = np.broadcast_to(zero_points, scales.shape)
-    return Quantization(scales, zero_points, stored.number("quantized_dimension"))
+    return Quantization(scales, zero_points, stored.number("quantized_dimension"), stores_one)
+
+
+def _read_real_range(stored: Table) -> RealRange | None:
+    if not (stored.has("min") or stored.has("max")):
+        return None
+    least, greatest = stored.array("min"), stored.array("max")
+    return RealRange(least, greatest) if least.size or greatest.size else None
+
+
+def _read_variant_elements(tensor: Table) -> tuple[VariantElement, ...]:
+    return tuple(
+        VariantElement(element.number("type"), element.numbers("shape"), element.number("has_rank"))
+        for element in tensor.tables("variant_tensors", "VariantSubType")
+    )
 
 
 def _blockwise_details(quantization: Table) -> Table | None:
@@ -218,6 +283,7 @@ def _newer_tensor_feature(tensor: Table, quantization: Table | None) -> str | No
 def _read_sparsity(stored: Table) -> Sparsity:
     dimensions = tuple(
         SparseDimension(
+            dense_size=dimension.number("dense_size"),
             segments=_read_indices(dimension, "array_segments"),
             indices=_read_indices(dimension, "array_indices"),
         )
@@ -237,10 +303,22 @@ def _read_indices(dimension: Table, union: str) -> Array:
 
 def _read_signature(stored: Table) -> Signature:
     inputs, outputs = (
-        {e.text("name"): e.number("tensor_index") for e in stored.tables(side, "TensorMap")}
+        {
+            name: entry.number("tensor_index")
+            for name, entry in _by_name(stored.tables(side, "TensorMap")).items()
+        }
         for side in ("inputs", "outputs")
     )
     return Signature(stored.text("signature_key"), stored.number("subgraph_index"), inputs, outputs)
+
+
+def _by_name(tables: Iterable[Table]) -> dict[str, Table]:
+    named: dict[str, Table] = {}
+    for table in tables:
+        if (name := table.text("name")) in named:
+            table.file.losses.add(f"two {table.name} entries named {name!r}")
+        named[name] = table
+    return named
 
 
 def _pick(items: Sequence[T], index: int, noun: str) -> T:

@@ -1,13 +1,18 @@
-"""A model as plain data: what the file says, whether or not that makes sense."""
+"""A model as plain data: what the file says, whether or not that makes sense.
+
+Records never change. `format/edit` makes a changed model, and keeps its parts in step.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from pytflite.arrays import Array, Shape
+from pytflite.errors import ModelError
 from pytflite.format.enums import TensorType
 from pytflite.format.options import Options
 
 ABSENT = -1  # the tensor index of an optional input that is left out
+NO_DEBUG_METADATA = -1
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -17,6 +22,15 @@ class Quantization:
     scales: Array  # float32
     zero_points: Array  # int64
     axis: int = 0
+    stores_one_zero_point: bool = False  # the file has one, where all channels have the same
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class RealRange:
+    """The `min` and `max` that a converter noted beside the quantisation. No kernel reads them."""
+
+    least: Array  # float32
+    greatest: Array
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +57,15 @@ class Sparsity:
     traversal_order: tuple[int, ...]
     block_map: tuple[int, ...]
     dimensions: tuple[SparseDimension, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class VariantElement:
+    """The form of what a variant tensor, such as a list, holds."""
+
+    type: int  # a code of TensorType
+    shape: Shape
+    has_rank: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,6 +99,8 @@ NO_CARD = TensorCard()
 
 @dataclass(frozen=True, eq=False, slots=True)
 class TensorRecord:
+    """A tensor as it is declared. It is a constant if it has `data`."""
+
     name: str
     type: TensorType
     shape: Shape
@@ -86,6 +111,9 @@ class TensorRecord:
     shape_signature: Shape | None = None  # -1 marks a dimension that may be resized
     is_variable: bool = False
     has_rank: bool = False  # tells a scalar from a tensor of unknown rank, in newer files
+    is_appended: bool = False  # its data lies after the flatbuffer, as it must in files over 2 GB
+    real_range: RealRange | None = None
+    variant_elements: tuple[VariantElement, ...] = ()
     unread_feature: str | None = None  # something from a newer schema, without which it is misread
     damage: str | None = None  # why it could not be read whole; only `salvage_model` leaves this
     card: TensorCard = NO_CARD
@@ -93,6 +121,8 @@ class TensorRecord:
 
 @dataclass(frozen=True, slots=True)
 class OperatorRecord:
+    """One use of an operator. It names tensors by their indices in its subgraph."""
+
     op: str  # "CONV_2D", or a custom operator's own name
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
@@ -101,17 +131,24 @@ class OperatorRecord:
     is_custom: bool = False
     custom_options: bytes = b""
     intermediates: tuple[int, ...] = ()
+    custom_options_format: int = 0  # a flexbuffer, which is the only format so far
+    has_appended_options: bool = False  # `custom_options` lie after the flatbuffer
+    mutating_variable_inputs: tuple[bool, ...] = ()  # empty, or one for each input
+    debug_metadata_index: int = NO_DEBUG_METADATA
     unread_feature: str | None = None
     damage: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class SubgraphRecord:
+    """Operators in running order, and the tensors that they share."""
+
     tensors: tuple[TensorRecord, ...]
     operators: tuple[OperatorRecord, ...]
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
     name: str = ""
+    debug_metadata_index: int = NO_DEBUG_METADATA
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,9 +163,21 @@ class Signature:
 
 @dataclass(frozen=True, slots=True)
 class Model:
+    """A whole file. Subgraph 0 is the one that runs when no signature is named."""
+
     subgraphs: tuple[SubgraphRecord, ...]
     signatures: tuple[Signature, ...] = ()
     metadata: Mapping[str, bytes] = field(default_factory=dict)
     description: str = ""
     card: ModelCard | None = None
     card_damage: str | None = None  # why TFLITE_METADATA gave no cards
+    unnamed_metadata: tuple[bytes, ...] = ()  # the schema's deprecated `metadata_buffer`
+    # Bytes that end in the zip of attached files, if there is one. See `format/attachments`.
+    attached_zip: bytes = field(default=b"", repr=False)
+    losses: tuple[str, ...] = ()  # what the file holds and these records do not
+
+    def subgraph(self, index: int) -> SubgraphRecord:
+        """The subgraph that the file refers to by this index."""
+        if not 0 <= index < (count := len(self.subgraphs)):
+            raise ModelError(f"there is no subgraph {index}: the model has {count}")
+        return self.subgraphs[index]

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from pytflite.errors import BadValueError
 from pytflite.files import FilePath
-from pytflite.format.records import NO_CARD, TensorRecord
-from pytflite.inputs.attached import attached_sizes, read_attached
+from pytflite.format.attachments import attached_sizes, read_attached
+from pytflite.format.records import NO_CARD, Model, TensorRecord
 from pytflite.inputs.readers.tables import parse_csv
 from pytflite.inputs.readers.text import decode, read_bytes
 
@@ -23,7 +23,7 @@ def read_label_lines(path: FilePath) -> list[str]:
 
 
 def attached_labels(
-    model: bytes, name: str, classes: int | None = None, is_stated: bool = True
+    model: Model, name: str, classes: int | None = None, is_stated: bool = True
 ) -> dict[int, str]:
     """The labels in a file inside the model. Nobody asked for them, so a fault is only a note."""
     try:
@@ -37,13 +37,13 @@ def attached_labels(
     return labels
 
 
-def class_labels(model: bytes, scores: TensorRecord, classes: int) -> dict[int, str]:
+def class_labels(model: Model, scores: TensorRecord, classes: int) -> dict[int, str]:
     """The model's own names for these classes, if it has any."""
     name = scores.card.axis_labels if scores.card is not NO_CARD else _lone_label_file(model)
     return attached_labels(model, name, classes) if name else {}
 
 
-def _lone_label_file(model: bytes) -> str | None:
+def _lone_label_file(model: Model) -> str | None:
     try:
         names = [name for name in attached_sizes(model) if _LABEL_FILE.search(name)]
     except BadValueError as error:

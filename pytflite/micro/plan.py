@@ -8,27 +8,20 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-import numpy as np
-
 from pytflite.errors import LimitError, ModelError
 from pytflite.format.enums import TensorType as T
-from pytflite.format.records import ABSENT, Model, OperatorRecord
+from pytflite.format.offline_plan import offline_offsets
+from pytflite.format.records import ABSENT, Model
+from pytflite.format.topology import callees
 from pytflite.micro.scratch import Operands, scratch_sizes
 from pytflite.runtime.planner import Request, aligned, plan
 from pytflite.runtime.tensor import is_possible
 from pytflite.runtime.wiring import index_faults
 
 ALIGNMENT = 16
-OFFLINE_PLAN = "OfflineMemoryAllocation"
 NEVER = -1  # the time of a tensor that nothing writes
 MAX_STEPS = 200_000
 MAX_NESTING = 64
-
-_CALLEES = {
-    "CALL_ONCE": ("init_subgraph_index",),
-    "IF": ("then_subgraph_index", "else_subgraph_index"),
-    "WHILE": ("cond_subgraph_index", "body_subgraph_index"),
-}
 
 Place = tuple[int, int]  # a subgraph, and a tensor or node in it
 
@@ -93,36 +86,30 @@ class _Clock:
         return len(self.steps) - 1
 
     def _walk(self, index: int, depth: int) -> None:
-        if not 0 <= index < len(self.model.subgraphs):
-            raise ModelError(f"there is no subgraph {index}")
+        subgraph = self.model.subgraph(index)
         if depth > MAX_NESTING or self.now > MAX_STEPS:
             raise LimitError(
                 f"the subgraphs call each other more than {MAX_NESTING} deep, "
                 f"or run more than {MAX_STEPS:,} nodes"
             )
-        subgraph = self.model.subgraphs[index]
         self.steps.append((index, None))
         self.tensors.start(index, subgraph.inputs, self.now)
         for node, operator in enumerate(subgraph.operators):
             self.steps.append((index, node))
             self.nodes.start(index, [node], self.now)
             self.tensors.start(index, operator.outputs, self.now)
-            for callee in _callees(operator):
+            for callee in callees(operator.options):
                 self._walk(callee, depth + 1)
             self.nodes.extend(index, [node], self.now)
             self.tensors.extend(index, {*operator.inputs, *operator.outputs} - {ABSENT}, self.now)
         self.tensors.start(index, subgraph.outputs, self.now)
 
 
-def _callees(operator: OperatorRecord) -> list[int]:
-    return [operator.options.get(name, 0) for name in _CALLEES.get(operator.op, ())]
-
-
 _Wanted = Iterator[tuple[int, int | None, int | None, Request]]
 
 
 def _tensor_requests(model: Model, clock: _Clock) -> _Wanted:
-    offsets = iter(_offline_offsets(model))
+    offsets = offline_offsets(model)
     for position, subgraph in enumerate(model.subgraphs):
         # VAR_HANDLE points its output at its own memory in the tail.
         handles = {i for op in subgraph.operators if op.op == "VAR_HANDLE" for i in op.outputs}
@@ -130,7 +117,8 @@ def _tensor_requests(model: Model, clock: _Clock) -> _Wanted:
             if not is_possible(tensor.shape):
                 raise ModelError(f"tensor {index} {tensor.name!r} has an impossible shape")
             itemsize = 2 if tensor.type is T.BFLOAT16 else tensor.type.dtype.itemsize
-            size, offset = aligned(math.prod(tensor.shape) * itemsize, ALIGNMENT), next(offsets)
+            size = aligned(math.prod(tensor.shape) * itemsize, ALIGNMENT)
+            offset = offsets[position][index]
             in_head = offset is not None if tensor.is_variable else not tensor.data
             if in_head and size and index not in handles:
                 lifetime = clock.tensors.of(position, index)
@@ -149,19 +137,3 @@ def _scratch_requests(model: Model, clock: _Clock) -> _Wanted:
             for size in filter(None, sizes):
                 request = Request(aligned(size, ALIGNMENT), *clock.nodes[position, node])
                 yield position, None, node, request
-
-
-def _offline_offsets(model: Model) -> list[int | None]:
-    """For each tensor of each subgraph, the offset that a tool fixed beforehand."""
-    count = sum(len(subgraph.tensors) for subgraph in model.subgraphs)
-    stored = model.metadata.get(OFFLINE_PLAN)
-    if stored is None:
-        return [None] * count
-    # Two words that Micro ignores, a count, then the offsets.
-    words = np.frombuffer(stored, "<i4", len(stored) // 4).tolist()
-    offsets = words[3 : 3 + count]
-    if words[2:3] != [count] or len(offsets) != count:
-        raise ModelError(f"{OFFLINE_PLAN} must have an offset for each of the {count} tensors")
-    if min(offsets, default=0) < -1:
-        raise ModelError(f"{OFFLINE_PLAN} has the offset {min(offsets)}")
-    return [None if offset == -1 else offset for offset in offsets]

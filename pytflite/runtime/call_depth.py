@@ -2,9 +2,9 @@
 
 import sys
 from collections.abc import Collection, Mapping
-from graphlib import CycleError, TopologicalSorter
 
-from pytflite.errors import LimitError, ModelError
+from pytflite.errors import LimitError
+from pytflite.format.topology import call_order
 from pytflite.limits import Limits, refusal
 
 _FRAMES_PER_LEVEL = 12  # with room for the caller's own
@@ -12,16 +12,8 @@ _FRAMES_PER_LEVEL = 12  # with room for the caller's own
 
 def require_bounded_calls(callees: Mapping[int, Collection[int]], limits: Limits) -> None:
     """`callees` says which subgraphs each subgraph calls."""
-    try:
-        innermost_first = list(TopologicalSorter(callees).static_order())
-    except CycleError as error:
-        cycle = error.args[1][::-1]
-        raise ModelError(
-            f"subgraph {cycle[0]} calls itself ({' -> '.join(map(str, cycle))}), "
-            "and a subgraph has memory for only one call at a time"
-        ) from None
     depths: dict[int, int] = {}
-    for index in innermost_first:
+    for index in call_order(callees):
         depths[index] = max((depths[callee] + 1 for callee in callees.get(index, ())), default=0)
     if (deepest := max(depths.values())) > limits.depth:
         raise refusal(limits, "depth", f"subgraphs are nested {deepest} deep")

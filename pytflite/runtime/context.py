@@ -3,7 +3,6 @@
 from collections import Counter
 from typing import Any, TypeVar
 
-from pytflite.errors import ModelError
 from pytflite.format.records import Model, SubgraphRecord
 from pytflite.limits import Limits
 from pytflite.numerics.profile import Profile
@@ -53,9 +52,7 @@ class Context:
 
     def subgraph(self, index: int) -> SubgraphRecord:
         """The subgraph that the model refers to by this index."""
-        if not 0 <= index < (count := len(self.model.subgraphs)):
-            raise ModelError(f"there is no subgraph {index}: the model has {count}")
-        return self.model.subgraphs[index]
+        return self.model.subgraph(index)
 
     def shared(self, kind: type[S]) -> S:
         if kind not in self.states:

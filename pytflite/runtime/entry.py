@@ -31,8 +31,6 @@ class Entry:
     Entries over one graph share its state, as a model's signatures do.
     """
 
-    content: bytes  # the file, if the entry was opened from one
-
     def __init__(self, graph: Graph, signature: str | None = None) -> None:
         point = find_entry_point(graph.model, signature)
         self.graph = graph
@@ -44,13 +42,11 @@ class Entry:
     @classmethod
     def open(cls, source: ModelSource, options: RunOptions) -> Self:
         """A new graph for a command, which refuses at once a model that cannot be run."""
-        content = model_bytes(source)
-        graph = Graph(model := load_model(content), options)
+        graph = Graph(model := load_model(model_bytes(source)), options)
         graph.require_runnable()
         if model.card_damage:
             log.info("%s", model.card_damage)
         entry = cls(graph, options.signature)
-        entry.content = content
         others = [s.key for s in model.signatures if s.key != entry.signature]
         if others and options.signature is None:
             log.info("running the first subgraph (--signature chooses one of %s)", others)

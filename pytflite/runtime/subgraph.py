@@ -1,13 +1,14 @@
 """A list of nodes over one arena: prepare, plan, invoke."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import chain
 
 from pytflite.arrays import Shape
 from pytflite.errors import BadStateError, ModelError
 from pytflite.format.records import ABSENT, OperatorRecord
+from pytflite.format.topology import callees, consumers, producers
 from pytflite.runtime.arena import Arena
 from pytflite.runtime.backend import Backend, Task
 from pytflite.runtime.buffer import BufferKind
@@ -21,14 +22,13 @@ from pytflite.runtime.wiring import index_faults, order_faults
 
 
 class CallingKernel(Kernel):
-    """An operator that runs other subgraphs. It yields them, so that a debugger can step inside."""
+    """An operator that runs other subgraphs. It yields them, so that a debugger can step inside.
+
+    The table of `options` that it declares says which they are: see `topology.callees`.
+    """
 
     has_effects = True
     subgraph: Callable[[int], "Subgraph"]  # finds one by its index; the graph provides this
-
-    def callees(self, node: Node) -> Sequence[int]:
-        """The index of each subgraph that it may run. This is asked before Prepare."""
-        raise NotImplementedError
 
     def calls(self, node: Node) -> Iterator["Subgraph"]:
         """Yield each subgraph once its inputs are set. It has run when the generator resumes."""
@@ -77,8 +77,7 @@ class Subgraph:
         self._load_tensors()
 
     def _load_tensors(self) -> None:
-        produced = {index for operator in self.record.operators for index in operator.outputs}
-        produced.update(self.record.inputs)
+        produced = {*self.record.inputs, *producers(self.record.operators)}
         for tensor in self.tensors:
             tensor.validate()
             is_given = tensor.index not in produced and tensor.storage is not Storage.STATE
@@ -90,8 +89,7 @@ class Subgraph:
     @cached_property
     def used_inputs(self) -> list[int]:
         """The positions of the inputs that a caller needs to set."""
-        used = {index for operator in self.record.operators for index in operator.inputs}
-        used.update(self.record.outputs)
+        used = {*consumers(self.record.operators), *self.record.outputs}
         return [position for position, index in enumerate(self.record.inputs) if index in used]
 
     @cached_property
@@ -101,7 +99,7 @@ class Subgraph:
             index
             for node in self._ensure_nodes()
             if isinstance(node.kernel, CallingKernel)
-            for index in node.kernel.callees(node)
+            for index in callees(node.options)
         }
 
     def make_input_dynamic(self, tensor: Tensor) -> None:

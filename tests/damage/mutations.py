@@ -12,10 +12,10 @@ import numpy as np
 import pytflite
 from pytflite.format.enums import TensorType
 from pytflite.format.layout import OFFSET, layout
+from pytflite.format.offline_plan import OFFLINE_PLAN
 from pytflite.format.options import Options, decode_custom_options
 from pytflite.format.packing import pack, unpack
 from pytflite.format.records import ABSENT, BlockQuantization, Quantization, Signature
-from pytflite.micro.plan import OFFLINE_PLAN
 from pytflite.runtime.registry import REGISTRY
 from tests.support.build import encode_custom_options
 

@@ -19,7 +19,7 @@ from pytflite.inputs.readers.trace_files import write_tensor
 from pytflite.inputs.request import Inputs, files_of
 from pytflite.interpreter.custom import OpsSource
 from pytflite.interpreter.options import run_options
-from pytflite.runtime.entry import Entry, ModelSource
+from pytflite.runtime.entry import Entry, ModelSource, model_bytes
 from pytflite.runtime.node import Node
 from pytflite.runtime.tensor import Storage, Tensor
 
@@ -36,8 +36,9 @@ def trace(
     custom_ops: OpsSource | None = None,
 ) -> Trace:
     """Statistics of every node's outputs. With `output`, their values go to that .npz file."""
-    entry = Entry.open(model, run_options(numerics, backend, threads, signature, custom_ops))
-    digest = hashlib.sha256(entry.content).hexdigest()
+    content = model_bytes(model)
+    entry = Entry.open(content, run_options(numerics, backend, threads, signature, custom_ops))
+    digest = hashlib.sha256(content).hexdigest()
     with ExitStack() as stack:
         archive = None
         if output is not None:

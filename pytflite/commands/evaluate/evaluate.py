@@ -115,7 +115,7 @@ def evaluate(
     if classes != other:
         raise BadValueError(f"the model has {classes:,} classes, and the other has {other:,}")
     if labels is None:
-        own = (class_labels(c.entry.content, c.output.record, classes) for c in classifiers)
+        own = (class_labels(c.entry.graph.model, c.output.record, classes) for c in classifiers)
         names = Labels(next(filter(None, own), {}), are_given=False)
     else:
         names = Labels(labels_for(read_label_lines(labels), classes), are_given=True)

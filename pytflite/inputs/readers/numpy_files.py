@@ -15,7 +15,7 @@ from numpy.lib.format import read_array_header_1_0, read_array_header_2_0, read_
 from pytflite.arrays import Array
 from pytflite.errors import BadValueError
 from pytflite.files import FilePath
-from pytflite.inputs.archives import ZIP_DAMAGE, read_in_pieces, require_within_limit, unpack
+from pytflite.format.archives import ZIP_DAMAGE, read_in_pieces, require_within_limit, unpack
 
 _LONGEST_HEADER = 2**14  # NumPy refuses those of over 10,000 characters
 

@@ -12,7 +12,7 @@ import numpy as np
 from pytflite.arrays import Array
 from pytflite.errors import BadValueError
 from pytflite.files import write_npy
-from pytflite.inputs.archives import require_within_limit, unpack
+from pytflite.format.archives import require_within_limit, unpack
 from pytflite.inputs.readers.numpy_files import parse_npy, reading
 from pytflite.limits import require_unpackable
 

@@ -6,6 +6,7 @@ from pytflite.arrays import Array, Shape
 from pytflite.errors import LimitError
 from pytflite.format.enums import TensorType as T
 from pytflite.format.records import Model
+from pytflite.format.topology import callees
 from pytflite.kernels.base.checks import require, require_type
 from pytflite.runtime.budget import Budget
 from pytflite.runtime.context import Shared
@@ -108,7 +109,7 @@ class Branching(CallingKernel):
             chooser, *self.arguments = node.inputs
             require_type(chooser, "the input that chooses the branch", self.chooser)
             _require_one(chooser, "the input that chooses the branch")
-        self.branches = [self.subgraph(index) for index in self.callees(node)]
+        self.branches = [self.subgraph(index) for index in callees(node.options)]
         require(self.branches, "there are no branches")
         for branch in self.branches:
             _require_fit(branch, self.arguments, [tensor.type for tensor in node.outputs])
@@ -127,9 +128,6 @@ class If(Branching):
     options = "IfOptions"
     chooser = T.BOOL
 
-    def callees(self, node: Node) -> Sequence[int]:
-        return node.options.then_subgraph_index, node.options.else_subgraph_index
-
     def choice(self, node: Node) -> int:
         return 0 if node.inputs[0].data.item() else 1
 
@@ -138,9 +136,6 @@ class If(Branching):
 class Case(Branching):
     options = "StablehloCaseOptions"
     chooser = T.INT32
-
-    def callees(self, node: Node) -> Sequence[int]:
-        return tuple(node.options.branch_subgraph_indices)
 
     def choice(self, node: Node) -> int:
         """The last branch is also the default."""
@@ -152,9 +147,6 @@ class Case(Branching):
 class Composite(Branching):
     options = "StableHLOCompositeOptions"
 
-    def callees(self, node: Node) -> Sequence[int]:
-        return (node.options.decomposition_subgraph_index,)
-
 
 @register("WHILE")
 class While(CallingKernel):
@@ -162,11 +154,8 @@ class While(CallingKernel):
     outputs = (0, MANY)
     options = "WhileOptions"
 
-    def callees(self, node: Node) -> Sequence[int]:
-        return node.options.cond_subgraph_index, node.options.body_subgraph_index
-
     def prepare(self, node: Node) -> None:
-        condition, body = self.condition, self.body = [*map(self.subgraph, self.callees(node))]
+        condition, body = self.condition, self.body = [*map(self.subgraph, callees(node.options))]
         types = [tensor.type for tensor in node.inputs]
         require(condition is not body, "the condition and the body are the same subgraph")
         require([t.type for t in node.outputs] == types, "the outputs must have the inputs' types")
@@ -229,11 +218,8 @@ class CallOnce(CallingKernel):
     options = "CallOnceOptions"
     runs_once = True
 
-    def callees(self, node: Node) -> Sequence[int]:
-        return (node.options.init_subgraph_index,)
-
     def prepare(self, node: Node) -> None:
-        [self.initialiser] = map(self.subgraph, self.callees(node))
+        [self.initialiser] = map(self.subgraph, callees(node.options))
         _require_fit(self.initialiser, [], [])
         self.initialiser.allocate()
 
