@@ -41,6 +41,12 @@ def write_whole(path: FilePath, *, inputs: Iterable[object] = ()) -> Iterator[IO
             draft.unlink()
 
 
+def require_suffix(path: FilePath | None, *suffixes: str, writer: str = "-o") -> None:
+    """Refuse a name that would mislead about the format of the file."""
+    if path is not None and Path(path).suffix.lower() not in suffixes:
+        raise BadValueError(f"{writer} writes a {' or '.join(suffixes)} file, not {str(path)!r}")
+
+
 def _create(path: Path, shown: str) -> IO[bytes]:
     try:
         return path.open("xb")

@@ -24,11 +24,11 @@ from pytflite.commands.debug.breakpoints import Breakpoint, parse_breakpoint
 from pytflite.commands.debug.explain import explain
 from pytflite.commands.debug.notation import parse_nodes, parse_subscript, place_text
 from pytflite.commands.debug.session import Session
-from pytflite.commands.debug.statistics import real_units
 from pytflite.commands.debug.trace import describe
 from pytflite.errors import BadValueError
 from pytflite.files import FilePath, write_npy, write_npz, write_whole
 from pytflite.format.records import ABSENT
+from pytflite.numerics.affine import real_units
 from pytflite.render.terminal import Name, duration_text, print_table, say, shape_text
 from pytflite.runtime.node import Node
 from pytflite.runtime.tensor import Tensor

@@ -48,6 +48,11 @@ class TensorType(IntEnum):
         least = 0 if self.dtype.kind == "u" else -(2 ** (bits - 1))
         return least, least + 2**bits - 1
 
+    @property
+    def is_opaque(self) -> bool:
+        """Whether a tensor of this type holds a handle to a variable, table or list."""
+        return self in (TensorType.RESOURCE, TensorType.VARIANT)
+
     @classmethod
     def of(cls, dtype: np.dtype[Any]) -> "TensorType":
         return cls.STRING if dtype.kind in "OSUT" else cls[dtype.name.upper()]

@@ -118,6 +118,11 @@ class TensorRecord:
     damage: str | None = None  # why it could not be read whole; only `salvage_model` leaves this
     card: TensorCard = NO_CARD
 
+    @property
+    def is_quantized(self) -> bool:
+        """Whether it stores integers that stand for real numbers. A float may have scales too."""
+        return self.quantization is not None and self.type.dtype.kind in "iu"
+
 
 @dataclass(frozen=True, slots=True)
 class OperatorRecord:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pytflite.arrays import Array
-from pytflite.format.records import Quantization
+from pytflite.format.records import Quantization, TensorRecord
 from pytflite.numerics.fixed_point import round_half_away
 
 
@@ -22,6 +22,14 @@ def quantize(x: ArrayLike, scale: ArrayLike, zero_point: ArrayLike, dtype: np.dt
 def dequantize(x: ArrayLike, scale: ArrayLike, zero_point: ArrayLike) -> Array:
     centred = np.asarray(x, np.int64) - np.asarray(zero_point)
     return np.asarray(centred.astype(np.float32) * np.asarray(scale, np.float32))
+
+
+@np.errstate(all="ignore")
+def real_units(record: TensorRecord, values: Array) -> Array:
+    """What stored values stand for: themselves, unless the tensor is quantised."""
+    if record.quantization is None or values.dtype.kind not in "iu":
+        return values
+    return dequantize(values, *broadcastable(record.quantization, values.ndim))
 
 
 def broadcastable(quantization: Quantization, rank: int) -> tuple[Array, Array]:

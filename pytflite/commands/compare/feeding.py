@@ -21,12 +21,12 @@ from pytflite.commands.compare.sample_list import (
     layout_change,
     list_samples,
 )
-from pytflite.commands.compare.side import INPUT, Side, Slot, is_quantized, is_stored_alike
-from pytflite.commands.debug.statistics import real_units
+from pytflite.commands.compare.side import INPUT, Side, Slot, is_stored_alike
 from pytflite.errors import BadValueError
 from pytflite.inputs import load
 from pytflite.inputs.input_array import InputArray
 from pytflite.inputs.request import Inputs
+from pytflite.numerics.affine import real_units
 from pytflite.runtime.tensor import Tensor
 
 log = logging.getLogger(__name__)
@@ -159,7 +159,7 @@ def _lead(port: Port, item: Item | None, reading: Inputs) -> Slot:
         is_scaled = bool(card.mean or card.std) and not (is_normalized or reading.raw)
         return (
             is_file and (is_scaled or card.sample_rate is not None),
-            is_quantized(record) != is_real,
+            record.is_quantized != is_real,
             record.type.dtype == dtype,
             math.prod(record.shape),  # an open axis is stored as 1, so the larger shape says more
         )
@@ -172,7 +172,7 @@ def _handed_on(values: Array, source: Slot, target: Slot) -> Array:
     if is_stored_alike(source.record, target.record):
         return values
     real = real_units(source.record, values)
-    return real.astype(np.float32) if is_quantized(target.record) else real
+    return real.astype(np.float32) if target.record.is_quantized else real
 
 
 def _fitted(reading: Inputs, sources: Sources, slots: Mapping[str, Slot]) -> Feeds:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pytflite.arrays import Array
 from pytflite.commands.compare.arrangement import AS_IT_IS, Arrangement, arrange
 from pytflite.commands.compare.metrics import Tally, is_text, real
-from pytflite.commands.compare.side import Side, Slot, Values, first_visits, is_quantized
+from pytflite.commands.compare.side import Side, Slot, Values, first_visits
 from pytflite.format.records import TensorRecord
 
 _RESEMBLANCE = 6.0  # dB
@@ -27,7 +27,7 @@ class Glimpse:
     def record(self, theirs: Slot, ours: Slot) -> TensorRecord:
         """The reference's. Bare integers beside a quantised tensor are what it stores."""
         is_bare = theirs.record.type.dtype.kind in "iu" and not self.reference.is_model
-        if is_bare and is_quantized(ours.record):
+        if is_bare and ours.record.is_quantized:
             return replace(ours.record, name=theirs.name)
         return theirs.record
 

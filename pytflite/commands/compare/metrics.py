@@ -8,9 +8,10 @@ import numpy as np
 
 from pytflite.arrays import Array
 from pytflite.commands.compare.records import Metrics
-from pytflite.commands.compare.side import is_quantized, is_stored_alike
-from pytflite.commands.debug.statistics import real_units, summarize
+from pytflite.commands.compare.side import is_stored_alike
+from pytflite.commands.debug.statistics import summarize
 from pytflite.format.records import TensorRecord
+from pytflite.numerics.affine import real_units
 
 # Given a reference's real values, the largest difference that each may have.
 Tolerance = Callable[[Array], Array]
@@ -32,7 +33,7 @@ def is_text(values: Array) -> bool:
 
 def step_of(record: TensorRecord) -> float | None:
     """The real size of one quantisation step."""
-    if record.quantization is None or not is_quantized(record):
+    if record.quantization is None or not record.is_quantized:
         return None
     step = float(record.quantization.scales.max())
     return step if 0 < step < math.inf else None
@@ -94,7 +95,7 @@ class Tally:
         self._power += float(np.vdot(b, b))
         self._product += float(np.vdot(a, b))
         self._noise += float(np.vdot(gap, gap))
-        if is_quantized(self.subject) and (statistics := summarize(self.subject, got)):
+        if self.subject.is_quantized and (statistics := summarize(self.subject, got)):
             self._saturated += statistics.saturated_share * got.size
 
     def _differs(self, wanted: Array, got: Array, gap: Array) -> Array:
@@ -124,7 +125,7 @@ class Tally:
             sqnr=decibels(self._signal, self._noise),
             cosine=max(-1, min(self._product / norms, 1)) if 0 < norms < math.inf else None,
             rmse_over_scale=self.step and rmse / self.step,
-            saturated_share=self._saturated / self.values if is_quantized(self.subject) else None,
+            saturated_share=self._saturated / self.values if self.subject.is_quantized else None,
         )
 
 

@@ -22,7 +22,6 @@ from pytflite.commands.compare.side import (
     Slot,
     Values,
     first_visits,
-    is_quantized,
     is_stored_alike,
 )
 from pytflite.commands.compare.structure import CONVERSIONS
@@ -138,7 +137,7 @@ def _restored(values: Array, source: TensorRecord, target: TensorRecord) -> Arra
         return values.astype(object) if dtype.hasobject else values
     if is_stored_alike(source, target):
         return values.astype(dtype)
-    if target.quantization is None or not is_quantized(target):
+    if target.quantization is None or not target.is_quantized:
         return real(source, values).astype(dtype)
     scale, zero_point = broadcastable(target.quantization, values.ndim)
     return quantize(real(source, values), scale, zero_point, dtype)

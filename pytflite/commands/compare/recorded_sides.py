@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 
 from pytflite.arrays import Array
 from pytflite.commands.compare.side import INPUT, Feed, Side, Slot, Values
-from pytflite.commands.compare.tflite_side import OPAQUE
 from pytflite.commands.debug.records import Trace, TracedTensor
 from pytflite.errors import BadValueError
 from pytflite.files import FilePath
@@ -41,14 +40,14 @@ class Traced(Side):
             reads = tuple(made[p] for i in node.inputs if (p := (node.subgraph, i)) in made)
             for position, tensor in enumerate(node.outputs):
                 is_variable = tensor.index in node.inputs
-                if not is_variable and _record(tensor).type not in OPAQUE:
+                if not is_variable and not _record(tensor).type.is_opaque:
                     place = node.subgraph, tensor.index
                     slot = Slot(*place, _record(tensor), node.op, node.index, reads, position)
                     self._visits[made.setdefault(place, slot), node.visit] = tensor
         self.outputs = {
             name: end(tensor, "constant")
             for name, tensor in trace.outputs.items()
-            if _record(tensor).type not in OPAQUE
+            if not _record(tensor).type.is_opaque
         }
         self.slots = list(made.values())
 

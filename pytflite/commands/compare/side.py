@@ -65,7 +65,7 @@ class Side:
     @cached_property
     def precision(self) -> tuple[int, bool]:
         """The bytes of the widest quantised activation, and whether anything is narrowed."""
-        widths = [s.record.type.dtype.itemsize for s in self.slots if is_quantized(s.record)]
+        widths = [s.record.type.dtype.itemsize for s in self.slots if s.record.is_quantized]
         return max(widths, default=0), bool(widths) or self.has_reduced_weights
 
     @cached_property
@@ -87,15 +87,11 @@ def naming(label: str) -> Iterator[None]:
         raise
 
 
-def is_quantized(record: TensorRecord) -> bool:
-    return record.quantization is not None and record.type.dtype.kind in "iu"
-
-
 def is_stored_alike(a: TensorRecord, b: TensorRecord) -> bool:
     """Whether equal stored values stand for equal real ones."""
 
     def form(record: TensorRecord) -> tuple[object, ...]:
-        if not (record.quantization and is_quantized(record)):
+        if not (record.quantization and record.is_quantized):
             return (record.type,)
         q = record.quantization
         return record.type, q.scales.tobytes(), q.zero_points.tolist()

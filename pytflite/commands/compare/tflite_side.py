@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from pytflite.arrays import Array
-from pytflite.commands.compare.side import INPUT, Feed, Side, Slot, Values, is_quantized, naming
+from pytflite.commands.compare.side import INPUT, Feed, Side, Slot, Values, naming
 from pytflite.errors import ModelError
 from pytflite.files import FilePath
 from pytflite.format.entry_points import find_entry_point
@@ -15,7 +15,6 @@ from pytflite.format.records import SubgraphRecord, TensorRecord
 from pytflite.runtime.entry import Entry
 from pytflite.runtime.wiring import index_faults
 
-OPAQUE = (TensorType.RESOURCE, TensorType.VARIANT)
 _SHORT_FLOATS = (TensorType.FLOAT16, TensorType.BFLOAT16)
 
 
@@ -91,14 +90,14 @@ def _slots(number: int, subgraph: SubgraphRecord, is_entry: bool) -> Iterator[Sl
     for node, operator in enumerate(subgraph.operators):
         reads = tuple(made[index] for index in operator.inputs if index in made)
         for position, index in enumerate(operator.outputs):
-            if tensors[index].type not in OPAQUE and index not in made:
+            if not tensors[index].type.is_opaque and index not in made:
                 slot = Slot(number, index, tensors[index], operator.op, node, reads, position)
                 made[index] = slot
     for index in subgraph.outputs if is_entry else ():
-        if index not in made and tensors[index].type not in OPAQUE:
+        if index not in made and not tensors[index].type.is_opaque:
             made[index] = Slot(number, index, tensors[index], "constant")
     yield from made.values()
 
 
 def _is_reduced(tensor: TensorRecord) -> bool:
-    return is_quantized(tensor) or bool(tensor.block_quantization) or tensor.type in _SHORT_FLOATS
+    return tensor.is_quantized or bool(tensor.block_quantization) or tensor.type in _SHORT_FLOATS

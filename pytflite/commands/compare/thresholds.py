@@ -7,7 +7,6 @@ import numpy as np
 
 from pytflite.arrays import Array
 from pytflite.commands.compare.metrics import Tally, Tolerance
-from pytflite.commands.compare.side import is_quantized
 from pytflite.errors import BadValueError
 from pytflite.format.records import TensorRecord
 
@@ -73,7 +72,7 @@ class Gate:
         if given := self._given_rule():
             return given
         records = (reference, subject)
-        quantized = [is_quantized(record) for record in records]
+        quantized = [record.is_quantized for record in records]
         if all(record.type.dtype.kind not in "fc" for record in records):
             widths = {record.type.dtype.itemsize for record in records}
             return _QUANTIZED if all(quantized) and len(widths) > 1 else _EXACT

@@ -8,7 +8,7 @@ from pathlib import Path
 from pytflite.arrays import Shape
 from pytflite.commands.debug.carving import callees_of, carve
 from pytflite.errors import BadValueError
-from pytflite.files import FilePath, write_npz, write_whole
+from pytflite.files import FilePath, require_suffix, write_npz, write_whole
 from pytflite.format.entry_points import unique_names
 from pytflite.format.enums import TensorType
 from pytflite.format.packing import pack
@@ -21,8 +21,6 @@ from pytflite.interpreter.options import run_options
 from pytflite.runtime.entry import Entry, ModelSource
 from pytflite.runtime.subgraph import Subgraph
 from pytflite.runtime.tensor import Storage, Tensor
-
-_OPAQUE = (TensorType.RESOURCE, TensorType.VARIANT)
 
 
 @dataclass(frozen=True)
@@ -55,8 +53,7 @@ def extract(
     custom_ops: OpsSource | None = None,
 ) -> Extract:
     """Write `nodes` to the .tflite file `output`, and their tensors to a .npz of the same stem."""
-    if Path(output).suffix.lower() != ".tflite":
-        raise BadValueError(f"-o writes a .tflite file, not {str(output)!r}")
+    require_suffix(output, ".tflite")
     options = run_options(numerics, backend, threads, signature, custom_ops, preserve_all=True)
     entry = Entry.open(model, options)
     subgraph, count = entry.subgraph, len(entry.subgraph.record.operators)
@@ -93,7 +90,7 @@ def _ends(subgraph: Subgraph, span: range) -> tuple[list[Tensor], list[Tensor]]:
     needed = {t for node in subgraph.nodes[span.stop :] for t in node.inputs} | {*subgraph.outputs}
     held = {t for t in read if t.is_constant or t.storage is Storage.STATE} - {*subgraph.inputs}
     sources = [t for t in read if t not in written and t not in held]
-    results = [t for t in written if (t in needed or t not in read) and t.type not in _OPAQUE]
+    results = [t for t in written if (t in needed or t not in read) and not t.type.is_opaque]
     return sources, results
 
 
@@ -108,7 +105,7 @@ def _require_separable(
     if (
         (span.start and any(record.type is TensorType.RESOURCE for record in records))
         or any(tensor.storage is Storage.STATE for tensor in used & earlier)
-        or any(tensor.type in _OPAQUE for tensor in sources)
+        or any(tensor.type.is_opaque for tensor in sources)
     ):
         raise BadValueError(
             f"nodes {span.start}:{span.stop} use a variable, table or list that earlier nodes set "

@@ -7,7 +7,7 @@ import numpy as np
 from pytflite.arrays import Array
 from pytflite.format.enums import TensorType
 from pytflite.format.records import TensorRecord
-from pytflite.numerics.affine import broadcastable, dequantize
+from pytflite.numerics.affine import real_units
 
 FIGURES = ("min", "max", "mean", "zero", "sat", "NaN", "Inf")
 
@@ -27,14 +27,6 @@ class Statistics:
     @property
     def is_finite(self) -> bool:
         return not (self.nan_count or self.inf_count)
-
-
-@np.errstate(all="ignore")
-def real_units(record: TensorRecord, values: Array) -> Array:
-    """What stored values stand for: themselves, unless the tensor is quantised."""
-    if record.quantization is None or values.dtype.kind not in "iu":
-        return values
-    return dequantize(values, *broadcastable(record.quantization, values.ndim))
 
 
 @np.errstate(all="ignore")
