@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from pytflite.commands.debug.trace import trace
     from pytflite.commands.evaluate.evaluate import evaluate
     from pytflite.commands.info import info
-    from pytflite.commands.memory import memory
+    from pytflite.commands.memory.memory import memory
     from pytflite.commands.run import run
     from pytflite.inputs.request import Inputs
 
@@ -68,7 +68,7 @@ _LAZY = {
     "evaluate": "commands.evaluate.evaluate",
     "info": "commands.info",
     "load_trace": "commands.debug.manifest",
-    "memory": "commands.memory",
+    "memory": "commands.memory.memory",
     "run": "commands.run",
     "trace": "commands.debug.trace",
 }

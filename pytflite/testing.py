@@ -3,9 +3,10 @@
 from pytflite.commands.compare.compare import GivenInputs, compare
 from pytflite.commands.compare.open_sides import SideSource
 from pytflite.commands.compare.records import Comparison
-from pytflite.commands.compare.text_report import text_report, verdict, visible
+from pytflite.commands.compare.report.text import text_report, verdict
 from pytflite.files import FilePath
 from pytflite.interpreter.custom import OpsSource
+from pytflite.render.terminal import plain_text
 
 __all__ = ["assert_equivalent"]
 
@@ -47,5 +48,5 @@ def assert_equivalent(
     )
     if not result.passed:
         # Test runners' summaries keep only the first line.
-        raise AssertionError("\n".join([visible(verdict(result)[0]), "", *text_report(result)]))
+        raise AssertionError(plain_text([verdict(result)[0], "", *text_report(result)]))
     return result

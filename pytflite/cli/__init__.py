@@ -1,4 +1,4 @@
-"""The command line: parsing and rendering, and nothing else."""
+"""The command line: parsing, and nothing else. Each command's report is in commands/."""
 
 import importlib
 import io
@@ -14,6 +14,7 @@ import typer
 
 from pytflite import Error, __version__
 from pytflite.cli import options
+from pytflite.cli.groups import with_groups_spelt_out
 from pytflite.render.terminal import Notes, fail
 
 # Each is a module here, with a function called `command`.
@@ -41,7 +42,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     log.setLevel(logging.INFO)
     try:
         with _orderly_termination():
-            _app()(arguments, prog_name="pytflite")
+            _app(sys.argv[1:] if arguments is None else arguments)(arguments, prog_name="pytflite")
     except Error as error:
         fail(str(error))
     except MemoryError as error:
@@ -71,7 +72,7 @@ def _orderly_termination() -> Iterator[None]:
             signal.signal(ending, signal.SIG_DFL)
 
 
-def _app() -> typer.Typer:
+def _app(arguments: Sequence[str]) -> typer.Typer:
     app = typer.Typer(
         no_args_is_help=True,
         add_completion=False,
@@ -80,8 +81,11 @@ def _app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback()(_root)
-    for name in COMMANDS:
-        app.command(name)(importlib.import_module(f"{__name__}.{name}").command)
+    # Only the command that is asked for is imported. Nothing but --limit NAME=N goes before it.
+    asked = next((word for word in arguments if word != "--limit" and "=" not in word), "")
+    for name in [asked] if asked in COMMANDS else COMMANDS:
+        module = importlib.import_module(f"{__name__}.{name}")
+        app.command(name)(with_groups_spelt_out(module.command))
     return app
 
 

@@ -3,18 +3,16 @@
 from pathlib import Path
 from typing import Annotated
 
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
 from typer import Argument, Exit, Option
 
-import pytflite
 from pytflite.cli import options
-from pytflite.commands.compare.text_report import text_report
-from pytflite.render.strict_json import print_json
-from pytflite.render.terminal import say
+from pytflite.commands.compare.compare import compare
+from pytflite.commands.compare.open_sides import RUNTIMES
+from pytflite.commands.compare.report.text import text_report
+from pytflite.render.progress import progress_bar
 
 _SIDE = (
-    "MODEL, or MODEL@RUNTIME with litert, micro, native-litert, native-xnnpack or native-micro; "
+    f"MODEL, or MODEL@RUNTIME with {', '.join(RUNTIMES[:-1])} or {RUNTIMES[-1]}; "
     "a trace; a .npz of expected tensors; or an .onnx file."
 )
 
@@ -47,28 +45,17 @@ def command(
     ] = None,
     random: options.Random = False,
     seed: options.Seed = 0,
-    mean: options.Mean = None,
-    std: options.Std = None,
-    raw: options.Raw = False,
-    sample_rate: options.SampleRate = None,
-    numerics: options.Numerics = None,
-    backend: options.Backend = "auto",
-    threads: options.Threads = 1,
-    signature: options.Signature = None,
-    ops: options.Ops = None,
+    *,
+    conversion: options.Conversion,
+    running: options.Running,
     json: options.Json = False,
 ) -> None:
     """Compare two models, runtimes or recordings, layer by layer."""
-    console = Console(stderr=True)
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as bar:
-        task = bar.add_task("comparing", total=None)
-        result = pytflite.compare(
+    with progress_bar("comparing") as progress:
+        result = compare(
             a,
             b,
-            options.parse_inputs(files, random, seed, mean, std, raw, sample_rate),
+            options.parse_inputs(files, random, seed, conversion=conversion),
             samples=samples,
             atol=atol,
             rtol=rtol,
@@ -76,16 +63,8 @@ def command(
             allow_rearranged=allow_rearranged,
             html=html,
             model_explorer=model_explorer,
-            progress=lambda done, total: bar.update(task, completed=done, total=total),
-            numerics=numerics,
-            backend=backend,
-            threads=threads,
-            signature=signature,
-            custom_ops=ops,
+            progress=progress,
+            **running,
         )
-    if json:
-        print_json(result)
-    else:
-        for line in text_report(result):
-            say(line)
+    options.print_result(result, text_report(result), json)
     raise Exit(0 if result.passed else 1)

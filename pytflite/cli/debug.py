@@ -2,35 +2,20 @@
 
 import sys
 
-import typer
+from typer import Exit
 
 from pytflite.cli import options
-from pytflite.cli.stepper import Stepper
 from pytflite.commands.debug.session import Session
+from pytflite.commands.debug.stepper import Stepper
 from pytflite.inputs.request import files_of
 from pytflite.interpreter.options import run_options
 
 
-def command(
-    model: options.Model,
-    files: options.Files = None,
-    random: options.Random = False,
-    seed: options.Seed = 0,
-    mean: options.Mean = None,
-    std: options.Std = None,
-    raw: options.Raw = False,
-    sample_rate: options.SampleRate = None,
-    numerics: options.Numerics = None,
-    backend: options.Backend = "auto",
-    threads: options.Threads = 1,
-    signature: options.Signature = None,
-    ops: options.Ops = None,
-) -> None:
+def command(model: options.Model, inputs: options.GivenInputs, running: options.Running) -> None:
     """Step through a model node by node, with commands from a terminal or a pipe."""
-    inputs = options.parse_inputs(files, random, seed, mean, std, raw, sample_rate)
-    session = Session(model, inputs, run_options(numerics, backend, threads, signature, ops))
-    stepper = Stepper(session, [model, ops, *files_of(inputs)])
+    session = Session(model, inputs, run_options(**running))
+    stepper = Stepper(session, [model, running["custom_ops"], *files_of(inputs)])
     if sys.stdin.isatty():
         stepper.converse()
     elif not stepper.run_script(sys.stdin.buffer):
-        raise typer.Exit(2)
+        raise Exit(2)

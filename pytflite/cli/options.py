@@ -5,28 +5,27 @@ import re
 from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from pytflite.cli.groups import Group
 from pytflite.errors import BadValueError
 from pytflite.inputs.request import Inputs
+from pytflite.interpreter.options import BACKENDS
 from pytflite.limits import Limits
 from pytflite.numerics.profile import PROFILES, describe_profiles
+from pytflite.render.report import Report
+from pytflite.render.strict_json import print_json
+from pytflite.render.terminal import show
 
 _SUFFIXES = {"": 1, "K": 2**10, "M": 2**20, "G": 2**30}
+
+Keywords = dict[str, Any]
 
 Model = Annotated[Path, Argument(metavar="MODEL", help="A .tflite file.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else, on standard output.")]
 
-Numerics = Annotated[
-    str | None,
-    Option(metavar="|".join(PROFILES), help=f"Whose integers to give: {describe_profiles()}."),
-]
-Backend = Annotated[
-    str, Option(metavar="auto|numpy|jit", help="auto is jit where llvmlite is installed.")
-]
-Threads = Annotated[int, Option(min=1, metavar="N", help="Threads for the jit back end.")]
 Signature = Annotated[
     str | None, Option(metavar="KEY", help="The entry point, if not the first subgraph.")
 ]
@@ -45,27 +44,62 @@ Files = Annotated[
 ]
 Random = Annotated[bool, Option("--random", help="Make up the inputs that are not given.")]
 Seed = Annotated[int, Option(metavar="N", help="The seed of made-up inputs.")]
-Mean = Annotated[
-    str | None, Option(metavar="M[,M...]", help="Subtract this, or one number for each channel.")
-]
-Std = Annotated[str | None, Option(metavar="S[,S...]", help="Then divide by this.")]
-Raw = Annotated[bool, Option("--raw", help="The files hold the tensors' stored integers.")]
-SampleRate = Annotated[
-    int | None, Option(metavar="HZ", help="The model's sample rate, to which sound is resampled.")
-]
 Labels = Annotated[
     Path | None, Option(metavar="FILE", help='Class names, one to a line, or "index name".')
 ]
 
 
+def output_option(help_: str) -> Any:
+    return Option("--output", "-o", metavar="FILE", help=help_)
+
+
+def _running(
+    numerics: Annotated[
+        str | None,
+        Option(metavar="|".join(PROFILES), help=f"Whose integers to give: {describe_profiles()}."),
+    ] = None,
+    backend: Annotated[
+        str, Option(metavar="|".join(BACKENDS), help="auto is jit where llvmlite is installed.")
+    ] = "auto",
+    threads: Annotated[int, Option(min=1, metavar="N", help="Threads for the jit back end.")] = 1,
+    signature: Signature = None,
+    ops: Ops = None,
+) -> Keywords:
+    return {
+        "numerics": numerics,
+        "backend": backend,
+        "threads": threads,
+        "signature": signature,
+        "custom_ops": ops,
+    }
+
+
+def _conversion(
+    mean: Annotated[
+        str | None,
+        Option(metavar="M[,M...]", help="Subtract this, or one number for each channel."),
+    ] = None,
+    std: Annotated[str | None, Option(metavar="S[,S...]", help="Then divide by this.")] = None,
+    raw: Annotated[
+        bool, Option("--raw", help="The files hold the tensors' stored integers.")
+    ] = False,
+    sample_rate: Annotated[
+        int | None,
+        Option(metavar="HZ", help="The model's sample rate, to which sound is resampled."),
+    ] = None,
+) -> Keywords:
+    means, stds = _numbers("--mean", mean), _numbers("--std", std)
+    return {"mean": means, "std": stds, "raw": raw, "sample_rate": sample_rate}
+
+
+# How to run a model: the keywords of `run_options`, which the public functions share.
+Running = Annotated[Keywords, Group(_running)]
+# How to convert what files hold: keywords of `Inputs`.
+Conversion = Annotated[Keywords, Group(_conversion)]
+
+
 def parse_inputs(
-    files: Sequence[str] | None,
-    random: bool,
-    seed: int,
-    mean: str | None,
-    std: str | None,
-    raw: bool,
-    sample_rate: int | None = None,
+    files: Files = None, random: Random = False, seed: Seed = 0, *, conversion: Conversion
 ) -> Inputs:
     sources, named = [], {}
     for argument in files or ():
@@ -76,17 +110,18 @@ def parse_inputs(
             raise BadValueError(f"the input {name!r} is given twice")
         else:
             named[name] = path
-    means, stds = _numbers("--mean", mean), _numbers("--std", std)
-    return Inputs(
-        sources,
-        named,
-        random=random,
-        seed=seed,
-        mean=means,
-        std=stds,
-        raw=raw,
-        sample_rate=sample_rate,
-    )
+    return Inputs(sources, named, random=random, seed=seed, **conversion)
+
+
+GivenInputs = Annotated[Inputs, Group(parse_inputs)]
+
+
+def print_result(result: object, report: Report, json: bool) -> None:
+    """A report is a generator, so with --json it costs nothing."""
+    if json:
+        print_json(result)
+    else:
+        show(report)
 
 
 def parse_limits(settings: Sequence[str] | None) -> Limits:

@@ -1,13 +1,17 @@
-"""Tables for notebooks. Every cell is escaped, so a model's names stay text."""
+"""Tables for notebooks, which `_repr_html_` methods return."""
 
-import html
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Protocol
 
 from pytflite.arrays import Shape
+from pytflite.render.page import table_html
+from pytflite.render.report import Table
 
 _MOST_ROWS = 1000
-_CELL_STYLE = "text-align:left;max-width:32em;overflow-wrap:anywhere"
+_STYLE = "<style>.pytflite .text {text-align:left; max-width:32em; overflow-wrap:anywhere}</style>"
+# Notebooks typeset what stands between dollar signs, except under the last two of these.
+_CLASSES = "pytflite tex2jax_ignore mathjax_ignore"
 
 
 class _Tensor(Protocol):
@@ -28,15 +32,9 @@ class _Node(Protocol):
     def outputs(self) -> tuple[int, ...]: ...
 
 
-def html_table(caption: str, headers: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
-    if len(rows) > _MOST_ROWS:
-        caption += f" (the first {_MOST_ROWS:,} of {len(rows):,} rows)"
-    body = "".join(_row("td", row) for row in rows[:_MOST_ROWS])
-    # Notebooks typeset what stands between dollar signs, except under these classes.
-    return (
-        f'<table class="tex2jax_ignore mathjax_ignore"><caption>{html.escape(caption)}</caption>'
-        f"<thead>{_row('th', headers)}</thead><tbody>{body}</tbody></table>"
-    )
+def notebook_html(table: Table) -> str:
+    shown = replace(table, most_rows=_MOST_ROWS, rest="are left out here")
+    return _STYLE + table_html(shown, table.title, _CLASSES)
 
 
 def subgraph_html(
@@ -53,9 +51,4 @@ def subgraph_html(
         for output in [cells(at) for at in node.outputs] or [("",) * 4]
     ]
     headers = "node", "operator", "reads", "tensor", "name", "type", "shape"
-    return html_table(f"Subgraph {index}", headers, rows)
-
-
-def _row(tag: str, cells: Iterable[object]) -> str:
-    shown = (f'<{tag} style="{_CELL_STYLE}">{html.escape(str(cell))}</{tag}>' for cell in cells)
-    return f"<tr>{''.join(shown)}</tr>"
+    return notebook_html(Table(headers, rows, f"Subgraph {index}"))

@@ -1,8 +1,6 @@
 """`--ops`, and the examples in docs/custom-operators.md."""
 
-import inspect
 import shlex
-from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -47,10 +45,9 @@ def test_the_page_s_command(cli):
     assert output["values"] == pytest.approx([0, np.pi / 4])
 
 
-def test_every_command_that_chooses_a_back_end_takes_ops():
+def test_every_command_that_prepares_a_model_takes_ops(cli):
     for name in COMMANDS:
-        parameters = inspect.signature(import_module(f"pytflite.cli.{name}").command).parameters
-        assert "backend" not in parameters or "ops" in parameters, name
+        assert "--ops" in cli(name, "--help").out or name == "info", name
 
 
 @pytest.mark.parametrize(

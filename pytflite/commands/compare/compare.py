@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from pytflite.commands.compare.feeding import Feeder
-from pytflite.commands.compare.html_report import html_report
 from pytflite.commands.compare.measurement import Measurement
-from pytflite.commands.compare.model_explorer import node_data
 from pytflite.commands.compare.open_sides import SideSource, open_sides
 from pytflite.commands.compare.records import Comparison
+from pytflite.commands.compare.report.model_explorer import node_data
+from pytflite.commands.compare.report.page import html_report
 from pytflite.commands.compare.sample_list import files_under
 from pytflite.commands.compare.thresholds import Gate
 from pytflite.errors import BadTypeError, BadValueError
@@ -72,7 +72,7 @@ def compare(
         measurement.take(Feeder(reference, subject, given, samples), progress)
         result = measurement.result()
         if page:
-            page.write(html_report(result, measurement.gauges.values()).encode(errors="replace"))
+            page.write(html_report(result, measurement.gauges.values()))
         if nodes:
             nodes.write(node_data(result, subject).encode())
     return result

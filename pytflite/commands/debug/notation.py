@@ -13,11 +13,6 @@ _NODES = re.compile(rf"(?:([0-9]{{1,9}})/)?(?:({_INTEGER})|({_INTEGER})?:({_INTE
 _SLICE = re.compile(rf"({_INTEGER})?:({_INTEGER})?(?::({_INTEGER})?)?")
 
 
-def place_text(subgraph: int, index: int, home: int) -> str:
-    """A node or tensor: "3" in the subgraph `home`, and "1/3" in subgraph 1."""
-    return str(index) if subgraph == home else f"{subgraph}/{index}"
-
-
 def parse_place(text: str, home: int) -> tuple[int, int] | None:
     match = _PLACE.fullmatch(text)
     return (int(match[1] or home), int(match[2])) if match else None

@@ -4,12 +4,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pytflite.arrays import Array, Shape
-from pytflite.commands.debug.notation import place_text
 from pytflite.commands.debug.statistics import FIGURES, Statistics, figures
 from pytflite.commands.info import QuantizationInfo
 from pytflite.errors import BadStateError
 from pytflite.inputs.readers.trace_files import read_tensor
-from pytflite.render.notebook import html_table
+from pytflite.render.notebook import notebook_html
+from pytflite.render.report import Table
+from pytflite.render.text import (
+    place_text,
+)
 
 
 @dataclass(frozen=True)
@@ -72,11 +75,10 @@ class Trace:
         if first := self.first_non_finite:
             caption += f". The first NaN or Inf comes from node {node_label(self, first.node)}"
         headers = "node", "operator", "tensor", "name", "type", "shape", *FIGURES
-        return html_table(caption, headers, rows)
+        return notebook_html(Table(headers, rows, caption))
 
 
 def node_label(trace: Trace, node: TracedNode) -> str:
     """Such as "3", or "1/3#2" for the third run of node 3 of subgraph 1."""
-    return place_text(node.subgraph, node.index, trace.subgraph) + f"#{node.visit}" * bool(
-        node.visit
-    )
+    place = place_text(node.subgraph, node.index, trace.subgraph)
+    return f"{place}#{node.visit}" if node.visit else place

@@ -7,7 +7,7 @@ from functools import partial
 
 from pytflite.arrays import Array
 from pytflite.commands.debug.carving import callees_of
-from pytflite.commands.debug.notation import parse_place, place_text
+from pytflite.commands.debug.notation import parse_place
 from pytflite.errors import BadStateError, BadValueError
 from pytflite.files import FilePath
 from pytflite.format.enums import TensorType
@@ -18,6 +18,7 @@ from pytflite.inputs.load import load_inputs, read_sample
 from pytflite.inputs.request import Inputs
 from pytflite.interpreter.patches import Patches
 from pytflite.interpreter.steps import Step, steps
+from pytflite.render.text import place_text
 from pytflite.runtime.entry import Entry
 from pytflite.runtime.node import Node
 from pytflite.runtime.options import RunOptions

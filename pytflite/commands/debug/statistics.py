@@ -8,6 +8,10 @@ from pytflite.arrays import Array
 from pytflite.format.enums import TensorType
 from pytflite.format.records import TensorRecord
 from pytflite.numerics.affine import real_units
+from pytflite.render.text import (
+    number_text,
+    share_text,
+)
 
 FIGURES = ("min", "max", "mean", "zero", "sat", "NaN", "Inf")
 
@@ -56,19 +60,10 @@ def figures(statistics: Statistics | None) -> list[str]:
     if (s := statistics) is None:
         return [""] * len(FIGURES)
     return [
-        *map(_number_text, (s.minimum, s.maximum, s.mean)),
-        *map(_share_text, (s.zero_share, s.saturated_share)),
+        *(number_text(value, "-") for value in (s.minimum, s.maximum, s.mean)),
+        *map(share_text, (s.zero_share, s.saturated_share)),
         *(str(count) if count else "" for count in (s.nan_count, s.inf_count)),
     ]
-
-
-def _number_text(x: float | None) -> str:
-    return "-" if x is None else f"{x:.0f}" if 100 <= abs(x) < 1e7 else f"{x:.3g}"
-
-
-def _share_text(share: float) -> str:
-    """0% means none, and 100% all."""
-    return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"
 
 
 def has_non_finite(values: Array) -> bool:

@@ -10,9 +10,11 @@ from pytflite.commands.debug.explain import Explanation
 from pytflite.commands.debug.records import TracedTensor
 from pytflite.commands.debug.statistics import FIGURES, figures
 from pytflite.format.enums import Activation, Padding
-from pytflite.render.terminal import Name, print_table, say, shape_text
+from pytflite.render.report import Line, Name, Report, Table
+from pytflite.render.text import (
+    shape_text,
+)
 
-_MOST_VALUES = 1000
 _BINS = 12
 _LONGEST_BAR = 36
 _CODES: dict[str, dict[object, str]] = {
@@ -23,7 +25,7 @@ _CODES: dict[str, dict[object, str]] = {
 Labelled = tuple[str, str, TracedTensor | None]  # a place, an operator or a role, and its tensor
 
 
-def print_statistics(headers: tuple[str, str], items: Iterable[Labelled]) -> None:
+def statistics_table(headers: tuple[str, str], items: Iterable[Labelled]) -> Table:
     """Two lines for each tensor, which leaves room for its name."""
     rows: list[tuple[object, ...]] = []
     for place, title, tensor in items:
@@ -35,23 +37,18 @@ def print_statistics(headers: tuple[str, str], items: Iterable[Labelled]) -> Non
         rows.append((place, Name(title), tensor.type, *shown))
         rows.append(("", Name(tensor.name), shape_text(tensor.shape), *counts))
     columns = (f">{headers[0]}", headers[1], "type", *(f">{name}" for name in FIGURES[:-2]))
-    print_table("", columns, rows)
+    return Table(columns, rows)
 
 
-def print_values(values: Array) -> None:
-    for line in np.array2string(values, 80, precision=5, threshold=_MOST_VALUES).split("\n"):
-        say(line)
-
-
-def print_options(options: Mapping[str, object]) -> None:
+def options_table(options: Mapping[str, object]) -> Table:
     rows = [
         (name, _CODES.get(name, {}).get(value, value) if type(value) is int else value)
         for name, value in options.items()
     ]
-    print_table("", ("option", "value"), rows)
+    return Table(("option", "value"), rows)
 
 
-def print_histogram(values: Array) -> None:
+def histogram_table(values: Array) -> Table:
     real = (np.abs(values) if values.dtype.kind == "c" else values).astype(np.float64)
     finite = real[np.isfinite(real)]
     levels, counts = np.unique(finite, return_counts=True)
@@ -66,11 +63,11 @@ def print_histogram(values: Array) -> None:
     rows = [*bars, *((label, int(count)) for label, count in others if count)]
     most = max((count for _, count in rows), default=1)
     drawn = [(label, f"{n:,}", "#" * -(-n * _LONGEST_BAR // most)) for label, n in rows]
-    print_table("", (">value", ">count", ""), drawn)
+    return Table((">value", ">count", ""), drawn)
 
 
-def print_explanation(explanation: Explanation) -> None:
-    say(f"element {list(explanation.element)}", "bold")
+def explanation_report(explanation: Explanation) -> Report:
+    yield Line(f"element {list(explanation.element)}", "bold")
     rows = [
         (
             stage.name,
@@ -79,8 +76,8 @@ def print_explanation(explanation: Explanation) -> None:
         )
         for stage in explanation.stages
     ]
-    print_table("", ("stage", *(f">{name}" for name in explanation.results), ""), rows)
-    say(f"elements of this output on which the profiles differ: {explanation.differing_count:,}")
+    yield Table(("stage", *(f">{name}" for name in explanation.results), ""), rows)
+    yield f"elements of this output on which the profiles differ: {explanation.differing_count:,}"
 
 
 def _stage_text(value: object) -> str:

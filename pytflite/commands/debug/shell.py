@@ -9,7 +9,8 @@ from contextlib import contextmanager
 from typing import ClassVar
 
 from pytflite.errors import BadValueError, Error
-from pytflite.render.terminal import complain, print_table, say
+from pytflite.render.report import Table
+from pytflite.render.terminal import complain, say, show
 
 
 class Shell(cmd.Cmd):
@@ -69,10 +70,9 @@ class Shell(cmd.Cmd):
         if not arg:
             short = {name: alias for alias, name in self.aliases.items()}
             rows = [(short.get(name, ""), *lines[:2]) for name, lines in sorted(helps.items())]
-            print_table("", ("", "command", "what it does"), rows)
+            show([Table(("", "command", "what it does"), rows)])
         elif lines := helps.get(self.aliases.get(arg, arg)):
-            for line in lines:
-                say(line)
+            show(lines)
         else:
             self.default(arg)
 

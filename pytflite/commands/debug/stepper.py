@@ -11,34 +11,46 @@ from typing import ClassVar
 import numpy as np
 
 from pytflite.arrays import Array
-from pytflite.cli.completion import completions
-from pytflite.cli.shell import Shell, deferred_interrupt
-from pytflite.cli.tensor_tables import (
-    print_explanation,
-    print_histogram,
-    print_options,
-    print_statistics,
-    print_values,
-)
 from pytflite.commands.debug.breakpoints import Breakpoint, parse_breakpoint
+from pytflite.commands.debug.completion import completions
 from pytflite.commands.debug.explain import explain
-from pytflite.commands.debug.notation import parse_nodes, parse_subscript, place_text
+from pytflite.commands.debug.notation import parse_nodes, parse_subscript
 from pytflite.commands.debug.session import Session
+from pytflite.commands.debug.shell import Shell, deferred_interrupt
+from pytflite.commands.debug.tensor_tables import (
+    explanation_report,
+    histogram_table,
+    options_table,
+    statistics_table,
+)
 from pytflite.commands.debug.trace import describe
 from pytflite.errors import BadValueError
-from pytflite.files import FilePath, write_npy, write_npz, write_whole
+from pytflite.files import FilePath, require_suffix, write_npy, write_npz, write_whole
 from pytflite.format.records import ABSENT
 from pytflite.numerics.affine import real_units
-from pytflite.render.terminal import Name, duration_text, print_table, say, shape_text
+from pytflite.render.report import Name, Table
+from pytflite.render.terminal import say, show
+from pytflite.render.text import (
+    array_lines,
+    duration_text,
+    place_text,
+    shape_text,
+)
 from pytflite.runtime.node import Node
 from pytflite.runtime.tensor import Tensor
 
 _SUBSCRIPTED = re.compile(r"(.*?)\s*\[([^\[\]]*)\]")
 _ABBREVIATED = ("break", "continue", "help", "list", "next", "print", "quit", "step")
 _NODES_AROUND = 5
+_MOST_VALUES = 1000
 
 
 class Stepper(Shell):
+    """Turns typed commands into calls on a `Session`, and prints what they find.
+
+    `save` refuses to write over `protected_files`, and over any file that `set` has read.
+    """
+
     intro = "Stopped before the first node. `help` lists the commands, and Tab completes."
     prompt = "(pytflite) "
     aliases: ClassVar = {name[0]: name for name in _ABBREVIATED}
@@ -131,15 +143,14 @@ class Stepper(Shell):
             raise BadValueError(
                 f"subgraph {index} has the nodes 0:{len(subgraph.record.operators)}"
             )
-        print_table("", ("", ">node", "operator", "inputs", "outputs", "name"), rows)
+        show([Table(("", ">node", "operator", "inputs", "outputs", "name"), rows)])
 
     def do_node(self, arg: str) -> None:
         """node
         Show the last node's tensors and options."""
         step = self.session.require_step()
         self._show_node(step._node, with_inputs=True)
-        print_options(step.options)
-        say(f"time: {duration_text(step.seconds)}")
+        show([options_table(step.options), f"time: {duration_text(step.seconds)}"])
 
     def do_print(self, arg: str) -> None:
         """print [TENSOR][SLICE]
@@ -147,12 +158,12 @@ class Stepper(Shell):
         TENSOR is an index (12, or 1/12 in subgraph 1), a name or a unique part of one,
         or one of the last node's in, in1, in2, ... and out, out1, ... It is out by
         default. SLICE is as in NumPy: print out[0, 2:4, ..., -1]"""
-        print_values(self._values(arg, is_real=True))
+        show(array_lines(self._values(arg, is_real=True), _MOST_VALUES))
 
     def do_raw(self, arg: str) -> None:
         """raw [TENSOR][SLICE]
         Print a tensor's values as they are stored."""
-        print_values(self._values(arg, is_real=False))
+        show(array_lines(self._values(arg, is_real=False), _MOST_VALUES))
 
     def do_stats(self, arg: str) -> None:
         """stats [TENSOR]
@@ -172,7 +183,7 @@ class Stepper(Shell):
         values = self._values(arg, is_real=True)
         if values.dtype.kind not in "biufc" or not values.size:
             raise BadValueError("there are no numbers to count")
-        print_histogram(values)
+        show([histogram_table(values)])
 
     def do_explain(self, arg: str) -> None:
         """explain [ELEMENT]
@@ -186,7 +197,8 @@ class Stepper(Shell):
             if len(element) != len(parts):
                 raise BadValueError("`explain` takes one element, not a slice")
         step = self.session.require_step()
-        print_explanation(explain(step, element[0] if element and len(element) == 1 else element))
+        explanation = explain(step, element[0] if element and len(element) == 1 else element)
+        show(explanation_report(explanation))
 
     # Files.
 
@@ -206,8 +218,7 @@ class Stepper(Shell):
         Save a .npy, or all so far as a .npz.
         Values are saved as they are stored. In a .npz they go by their tensors' names."""
         name, path = _tensor_and_path(arg)
-        if path.suffix.lower() != (suffix := ".npz" if name == "all" else ".npy"):
-            raise BadValueError(f"`save {name}` writes a {suffix} file, not {str(path)!r}")
+        require_suffix(path, ".npz" if name == "all" else ".npy", writer=f"`save {name}`")
         with write_whole(path, inputs=self.protected_files) as file:
             if name == "all":
                 write_npz(file, self.session.computed_by_name())
@@ -251,7 +262,7 @@ class Stepper(Shell):
     def _show_tensors(self, roles: Iterable[tuple[str, Tensor]]) -> None:
         session = self.session
         items = [(session.label(t), role, describe(t, session.read(t))) for role, t in roles]
-        print_statistics(("tensor", "name"), items)
+        show([statistics_table(("tensor", "name"), items)])
 
     def _places(self, subgraph: int, indices: Iterable[int]) -> str:
         return " ".join("-" if i == ABSENT else place_text(subgraph, i, self.home) for i in indices)

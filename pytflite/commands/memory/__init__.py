@@ -1,0 +1,1 @@
+"""Plans a model's arena, and shows the plan."""
