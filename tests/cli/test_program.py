@@ -29,3 +29,13 @@ def test_a_limit_is_set_before_the_command(cli, models):
     assert "the memory limit is 1,024" in cli.refusal("--limit", "memory=1K", *arguments)
     assert cli("--limit", "memory=8M", "--limit", "depth=1", *arguments).status == 0
     assert "The names are memory, depth" in cli.refusal("--limit", "time=3", *arguments)
+
+
+def test_a_command_loads_no_other_command():
+    code = (
+        "import atexit, sys; from pytflite.cli import main; "
+        "atexit.register(lambda: print(*sys.modules)); main()"
+    )
+    printed = python("-c", code, "--limit", "depth=9", "memory", "models/digits_int8.tflite")
+    loaded = {name.split(".")[2] for name in printed.split() if "pytflite.commands." in name}
+    assert loaded == {"memory"}
