@@ -11,6 +11,7 @@ from pytflite.numerics.fixed_point import round_half_away
 
 
 def quantize(x: ArrayLike, scale: ArrayLike, zero_point: ArrayLike, dtype: np.dtype[Any]) -> Array:
+    """AffineQuantize: round(x / scale) + zero_point, clamped to the range of `dtype`."""
     # A true float32 division: multiplying by the reciprocal rounds differently.
     steps = round_half_away(np.asarray(x, np.float32) / np.asarray(scale, np.float32))
     limits = np.iinfo(dtype)
@@ -20,6 +21,7 @@ def quantize(x: ArrayLike, scale: ArrayLike, zero_point: ArrayLike, dtype: np.dt
 
 
 def dequantize(x: ArrayLike, scale: ArrayLike, zero_point: ArrayLike) -> Array:
+    """(x - zero_point) * scale, in float32."""
     centred = np.asarray(x, np.int64) - np.asarray(zero_point)
     return np.asarray(centred.astype(np.float32) * np.asarray(scale, np.float32))
 

@@ -6,7 +6,7 @@ from pytflite.arrays import Array
 from pytflite.format.enums import TensorType as T
 from pytflite.kernels.base.checks import require, require_rank, require_same_type, require_type
 from pytflite.kernels.base.custom_options import integer_option, real_option
-from pytflite.kernels.detection.ranking import best_by_heap, best_first, overlaps
+from pytflite.kernels.detection.ranking import best_by_heap, best_first, intersection_over_union
 from pytflite.numerics.affine import dequantize
 from pytflite.runtime.node import Kernel, Node
 from pytflite.runtime.registry import register
@@ -102,7 +102,8 @@ class DetectionPostProcess(Kernel):
         while left.size and len(chosen) < most:
             best, left = left[0], left[1:]
             chosen.append(best)
-            left = left[~(overlaps(boxes[:, best], boxes.take(left, axis=1)) > self.most_overlap)]
+            overlaps = intersection_over_union(boxes[:, best], boxes.take(left, axis=1))
+            left = left[~(overlaps > self.most_overlap)]
         return np.array(chosen, np.intp)
 
     def _choose_in_each_class(self, boxes: Array, table: Array) -> tuple[Array, Array]:

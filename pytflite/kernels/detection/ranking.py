@@ -8,7 +8,7 @@ import numpy as np
 from pytflite.arrays import Array
 
 
-class Ranked(float):
+class HeapEntry(float):
     """A heap entry that compares by its key alone.
 
     LiteRT leaves the order of equal scores to C++'s heap, and `heapq` moves entries the same way.
@@ -24,7 +24,7 @@ class Ranked(float):
 
 def best_by_heap(scores: Array, count: int) -> list[int]:
     """The indices of the highest scores, best first, as C++'s partial sort leaves them."""
-    entries = [Ranked(score, index) for index, score in enumerate(scores.tolist())]
+    entries = [HeapEntry(score, index) for index, score in enumerate(scores.tolist())]
     kept = entries[:count]
     heapq.heapify(kept)
     for entry in entries[count:]:
@@ -37,8 +37,8 @@ def best_first(scores: Array) -> Array:
     return np.argsort(-scores, kind="stable")
 
 
-def overlaps(box: Array, others: Array) -> Array:
-    """Intersection over union. A box is a column: top, left, bottom, right."""
+def intersection_over_union(box: Array, others: Array) -> Array:
+    """Of one box with each of the others. A box is a column: top, left, bottom, right."""
     box = box[:, None]
     sides = np.maximum(np.minimum(box[2:], others[2:]) - np.maximum(box[:2], others[:2]), 0)
     shared = sides[0] * sides[1]

@@ -10,7 +10,7 @@ from pytflite.arrays import Array
 from pytflite.format.enums import TensorType as T
 from pytflite.kernels.base.checks import require, require_rank, require_type
 from pytflite.kernels.base.integer_inputs import one_integer
-from pytflite.kernels.detection.ranking import Ranked, overlaps
+from pytflite.kernels.detection.ranking import HeapEntry, intersection_over_union
 from pytflite.runtime.node import Kernel, Node
 from pytflite.runtime.registry import register
 
@@ -21,29 +21,29 @@ def survivors(
     """Each chosen box and its score, best first. With a `sigma`, overlaps lower scores too."""
     ends = corners.T.reshape(2, 2, -1)
     boxes = np.concatenate([ends.min(axis=0), ends.max(axis=0)])
-    queue: list[Ranked] = []
+    queue: list[HeapEntry] = []
     for index in np.flatnonzero(scores > score_limit).tolist():
-        heapq.heappush(queue, Ranked(-scores[index], index))
-    is_out = np.zeros(len(scores), bool)
+        heapq.heappush(queue, HeapEntry(-scores[index], index))
+    is_suppressed = np.zeros(len(scores), bool)
     chosen: list[int] = []
-    paid_for = np.zeros(len(scores), np.intp)  # how many chosen boxes have lowered each score
+    decayed_by = np.zeros(len(scores), np.intp)  # how many chosen boxes have lowered each score
     while queue:
         entry = heapq.heappop(queue)
         index, score = entry.index, -entry
-        if is_out[index]:
+        if is_suppressed[index]:
             continue
         if sigma:
-            newest_first = boxes[:, chosen[paid_for[index] :][::-1]]
-            score = _decayed(score, overlaps(boxes[:, index], newest_first), sigma)
-            paid_for[index] = len(chosen)
+            newest_first = boxes[:, chosen[decayed_by[index] :][::-1]]
+            score = _decayed(score, intersection_over_union(boxes[:, index], newest_first), sigma)
+            decayed_by[index] = len(chosen)
         if score == -entry:
             yield index, score
             chosen.append(index)
-            is_out |= overlaps(boxes[:, index], boxes) >= overlap_limit
-            is_out[index] = True
+            is_suppressed |= intersection_over_union(boxes[:, index], boxes) >= overlap_limit
+            is_suppressed[index] = True
         # LiteRT queues even a chosen box again, and that decides the order of later ties.
         if score > score_limit:
-            heapq.heappush(queue, Ranked(-score, index))
+            heapq.heappush(queue, HeapEntry(-score, index))
 
 
 def _decayed(score: float, shared: Array, sigma: float) -> float:
@@ -52,7 +52,7 @@ def _decayed(score: float, shared: Array, sigma: float) -> float:
     return float(np.multiply.reduce(factors, initial=score))
 
 
-class Suppression(Kernel):
+class NonMaxSuppression(Kernel):
     types = (T.FLOAT32,)
     shape_inputs = (2,)
 
@@ -87,12 +87,12 @@ class Suppression(Kernel):
 
 
 @register("NON_MAX_SUPPRESSION_V4")
-class HardSuppression(Suppression):
+class NonMaxSuppressionV4(NonMaxSuppression):
     inputs = 5
     outputs = 2
 
 
 @register("NON_MAX_SUPPRESSION_V5")
-class SoftSuppression(Suppression):
+class NonMaxSuppressionV5(NonMaxSuppression):
     inputs = 6
     outputs = 3

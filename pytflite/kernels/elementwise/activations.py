@@ -1,4 +1,4 @@
-"""Activations that are operators of their own."""
+"""LOGISTIC, TANH and the RELU operators. Fused activations are in base/fused_activation.py."""
 
 import math
 from typing import ClassVar
@@ -24,18 +24,23 @@ from pytflite.runtime.tensor import Tensor
 _INTEGER_BITS = 4  # of the 32-bit argument of a fixed-point sigmoid or tanh
 
 
-class SCurve(FloatTabulated):
-    """LOGISTIC and TANH, which have three integer forms each."""
+class LogisticOrTanh(FloatTabulated):
+    """LOGISTIC and TANH, which have three integer forms each.
+
+    int16 interpolates in the runtimes' shared table. 8 bits come from the float function, or,
+    where the profile says so, int8 comes from gemmlowp's fixed-point one.
+    """
 
     types = (*FLOATS, T.BFLOAT16, *QUANTIZED)
     exact_exponents: ClassVar[tuple[int, ...]]  # an int16 scale near these powers of two is snapped
     needs_symmetric_int16 = True
 
     def in_fixed_point(self, x: Array) -> Array:
-        """An int8 result, on the only scale that converters give it."""
+        """int8 results, on the output scale that converters fix, for arguments in Q4.27."""
         raise NotImplementedError
 
     def from_table(self, x: Array) -> Array:
+        """int16 results, for arguments in the units of numerics/sigmoid_table.py."""
         raise NotImplementedError
 
     def quantized(self, node: Node, x: Array) -> Array:
@@ -64,13 +69,14 @@ class SCurve(FloatTabulated):
         one = 2 ** (31 - _INTEGER_BITS)
         rescale = Rescale.from_parts(*quantize_multiplier(source.scale * one), rounding)
         centred = x - source.zero_point
+        # CalculateInputRadius: past it, the argument would not fit, and the result saturates.
         radius = math.floor((2**_INTEGER_BITS - 1) * one / 2.0 ** int(rescale.exponent))
         inside = self.in_fixed_point(rescale(centred))
         return np.select([centred <= -radius, centred >= radius], [-128, 127], inside)
 
 
 @register("LOGISTIC", max_version=3)
-class Logistic(SCurve):
+class Logistic(LogisticOrTanh):
     exact_exponents = (-12,)
     output_range = (0, 1)
     fixed_outputs: ClassVar = {
@@ -93,7 +99,7 @@ class Logistic(SCurve):
 
 
 @register("TANH", max_version=3)
-class Tanh(SCurve):
+class Tanh(LogisticOrTanh):
     exact_exponents = (-12, -11)
     output_range = (-1, 1)
     fixed_outputs: ClassVar = {T.INT8: Affine(1 / 128, 0), T.INT16: Affine(1 / 32768, 0)}

@@ -26,7 +26,12 @@ from pytflite.runtime.registry import register
 
 
 class Binary(Kernel):
-    """A subclass chooses the formula."""
+    """An operator of two inputs that broadcast against each other.
+
+    Prepare calls `check_types`, sizes the output, and keeps what `choose_formula` returns as
+    `formula`. Eval only applies it. The JIT and `explain` read the same `formula`, so a subclass
+    puts all its arithmetic there, and does not override `eval`.
+    """
 
     inputs = 2
 
@@ -82,6 +87,8 @@ class FusedBinary(Binary):
 
 
 class SignedSum(FusedBinary):
+    """ADD and SUB, which are a + sign * b."""
+
     sign: ClassVar[int]
     needs_symmetric_int16 = True
 
@@ -99,7 +106,7 @@ class SignedSum(FusedBinary):
 
 
 def _power_of_two_shifts(node: Node) -> tuple[int, int] | None:
-    """How far each input is from the output's scale, if the profile would shift them there."""
+    """The right shifts that take each input to the output's scale, if `ShiftedSum` applies."""
     is_wanted = node.profile.add_shifts_powers_of_two and node.options.pot_scale_int16
     if not is_wanted or node.outputs[0].type is not T.INT16:
         return None
@@ -138,6 +145,7 @@ class Mul(FusedBinary):
     needs_symmetric_int16 = True
 
     def narrows(self, node: Node) -> bool:
+        """Whether this is the form with int16 inputs and an 8-bit output."""
         return node.inputs[0].type is T.INT16 and node.outputs[0].type in (T.INT8, T.UINT8)
 
     def check_types(self, node: Node) -> None:

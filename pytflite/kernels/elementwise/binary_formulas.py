@@ -1,4 +1,9 @@
-"""What an operator of two inputs computes for each pair of elements. Back ends read the fields."""
+"""What an operator of two inputs computes for each pair of elements.
+
+A formula takes two arrays of stored values that broadcast, and returns the output's stored values,
+perhaps in a wider type. It has no state. The JIT and `explain` choose by its class and read its
+fields, so the fields must describe all that a call does.
+"""
 
 import math
 from collections.abc import Callable
@@ -30,7 +35,11 @@ class Plain:
 
 @dataclass(frozen=True)
 class QuantizedSum:
-    """a + sign * b, once both are on a common scale that has `left_shift` bits to spare."""
+    """a + sign * b, as in upstream's AddElementwise and SubElementwise.
+
+    Each input loses its zero point, is shifted left to gain precision, and is rescaled to a scale
+    that both share. Their sum is then requantised.
+    """
 
     zero_points: tuple[int, int]
     left_shift: int
@@ -48,13 +57,15 @@ class QuantizedSum:
 
 @dataclass(frozen=True)
 class QuantizedSquaredSum(QuantizedSum):
+    """The same sum, squared before it is requantised: upstream's SquaredDifference."""
+
     def __call__(self, a: Array, b: Array) -> Array:
         return self.requantize(np.square(self.total(a, b)))
 
 
 @dataclass(frozen=True)
 class QuantizedComparison:
-    """A comparison of real values, rounded to `left_shift` bits of fraction."""
+    """ComparisonWithScaling: compares real values, rounded to `left_shift` bits of fraction."""
 
     function: np.ufunc
     zero_points: tuple[int, int]
@@ -67,7 +78,10 @@ class QuantizedComparison:
 
 @dataclass(frozen=True)
 class ShiftedSum:
-    """a + sign * b, where each scale is the output's divided by a power of two."""
+    """a + sign * b for int16 scales that are powers of two (the option pot_scale_int16).
+
+    RoundingDivideByPOT takes each input to the output's scale.
+    """
 
     right_shifts: tuple[int, int]
     sign: int
@@ -81,6 +95,8 @@ class ShiftedSum:
 
 @dataclass(frozen=True)
 class QuantizedProduct:
+    """a * b, each less its zero point, and requantised: upstream's MulElementwise."""
+
     zero_points: tuple[int, int]
     requantize: Requantize
 
@@ -91,7 +107,7 @@ class QuantizedProduct:
 
 @dataclass(frozen=True)
 class QuantizedLeak:
-    """a where it is not negative, and a * b where it is. Each has its own way to the output."""
+    """PRELU, as in BroadcastPrelu4DSlow: `above(a)` where a is not negative, or `below(a * b)`."""
 
     zero_points: tuple[int, int]
     above: Requantize

@@ -1,4 +1,4 @@
-"""Functions of two stored values, which take no notice of scales."""
+"""Binary operators that ignore scales: MAXIMUM, MINIMUM, POW, logic, shifts and StableHLO's."""
 
 import numpy as np
 

@@ -42,7 +42,7 @@ def floored_remainder(a: Array, b: Array) -> Array:
 
 @dataclass(frozen=True)
 class QuantizedQuotient:
-    """a times the reciprocal of b, each first shifted until it fills 32 bits."""
+    """DivElementwise: a times the reciprocal of b, each first shifted until it fills 32 bits."""
 
     zero_points: tuple[int, int]
     requantize: Requantize

@@ -1,4 +1,4 @@
-"""Activations that, unlike the RELUs, let something of a negative input through."""
+"""LEAKY_RELU, PRELU, ELU, GELU and HARD_SWISH, which let part of a negative input through."""
 
 import math
 
@@ -93,15 +93,23 @@ class Gelu(FloatTabulated):
 
     def plain(self, x: Array) -> Array:
         x = x.astype(np.float32, copy=False)
-        gate = 1 + np.tanh(_cubic(x)) if self.is_approximate else floats.erfc(x * -math.sqrt(0.5))
+        gate = (
+            1 + np.tanh(_gelu_tanh_argument(x))
+            if self.is_approximate
+            else floats.erfc(x * -math.sqrt(0.5))
+        )
         return np.asarray(0.5 * x * gate)
 
     def as_in_c(self, node: Node, x: Array) -> Array:
-        gate = 1 + libm.tanh(_cubic(x)) if self.is_approximate else libm.erfc(x * -math.sqrt(0.5))
+        gate = (
+            1 + libm.tanh(_gelu_tanh_argument(x))
+            if self.is_approximate
+            else libm.erfc(x * -math.sqrt(0.5))
+        )
         return np.asarray(0.5 * x * gate)
 
 
-def _cubic(x: Array) -> Array:
+def _gelu_tanh_argument(x: Array) -> Array:
     return np.asarray(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x))
 
 
@@ -114,7 +122,7 @@ class HardSwish(Unary):
         return np.asarray(x * np.clip(x + 3, 0, 6) / 6)
 
     def quantized(self, node: Node, x: Array) -> Array:
-        """x times a gate from 0 to 1, in 16 bits."""
+        """Upstream's HardSwish: x times the gate relu6(x + 3) / 6, in 16-bit fixed point."""
         (source,), (output,), profile = node.inputs, node.outputs, node.profile
         x, scale = (x - source.zero_point) << 7, source.scale / 2**7
         gate = (_saturating_product(x, profile.ratio(node.op, scale, over=3 / 2**15)) + 2**15) >> 1
@@ -126,9 +134,10 @@ class HardSwish(Unary):
 
 
 def _saturating_product(x: Array, ratio: Array) -> Array:
+    """x * ratio, clamped to 16 bits. Every build rounds it twice, whatever its profile."""
     mantissa, exponent = quantize_multiplier(ratio)
     if exponent <= 0:
         return rounding_shift(high_multiply(x, narrow_mantissa(mantissa), 16), -exponent)
-    # The last doubling waits until after the product, which then cannot hide a saturation.
+    # The mantissa is 1/2 or more, so one doubling after the product keeps a saturated x saturated.
     shifted = saturating_shift(x, min(int(exponent) - 1, 16), 16)
     return saturating_shift(high_multiply(shifted, narrow_mantissa(mantissa), 16), 1, 16)

@@ -1,4 +1,4 @@
-"""The functions of mathematics that take one number."""
+"""Functions of one number: ABS, NEG, roundings, trigonometry, EXP, LOG and square roots."""
 
 import math
 from typing import ClassVar
@@ -127,7 +127,7 @@ class Log(FloatTabulated):
 
 
 class Root(Unary):
-    """A negative float gives NaN. Integers have none, so a negative one is an error."""
+    """SQRT and RSQRT. A negative float gives NaN, and a negative quantised value is an error."""
 
     types = _REAL_OR_SIGNED
 

@@ -14,19 +14,23 @@ from pytflite.numerics.rescale import Rescale, Rounding
 _EXTRA_BITS = 10  # of a normalised value, and so of the bias, beyond the weights' scale
 
 
-class Norm:
+class LayerNorm:
+    """Called with sums [batch, gates, units], and the slice that says which gates they are."""
+
     def __init__(self, tensors: LstmTensors) -> None:
         self.weights = integer_stack(tensors.norms, "the layer norm weights", T.INT16)
         self.biases = integer_stack(tensors.biases, "the biases", T.INT32)
         self.scales = gate_scales(tensors.norms)
 
 
-class FixedPointNorm(Norm):
+class FixedPointLayerNorm(LayerNorm):
+    """LiteRT's ApplyLayerNorm."""
+
     def __init__(self, tensors: LstmTensors, rounding: Rounding) -> None:
         super().__init__(tensors)
         self.rounding = rounding
         self.to_gate = Rescale.of(self.scales * 2.0**-GATE_EXPONENT, rounding)
-        self.stand_in_variance = np.maximum((10000 * self.scales).astype(np.int64), 1)
+        self.fallback_variance = np.maximum((10000 * self.scales).astype(np.int64), 1)
 
     def __call__(self, sums: Array, gates: slice) -> Array:
         count, unit = sums.shape[-1], 1 << _EXTRA_BITS
@@ -34,7 +38,7 @@ class FixedPointNorm(Norm):
         mean = np.sign(total) * (np.abs(total) * unit // count)
         squares = (sums * sums).sum(axis=-1, keepdims=True) * (unit**2 // count)
         variance = (squares - mean * mean) // unit**2
-        variance = np.where(variance < 1, self.stand_in_variance[gates], variance)
+        variance = np.where(variance < 1, self.fallback_variance[gates], variance)
         normal = inverse_sqrt(variance, self.rounding)(sums * unit - mean)
         weighted = (normal * self.weights()[gates] + self.biases()[gates]).astype(np.int32)
         mantissa, exponent = self.to_gate.mantissa[gates], self.to_gate.exponent[gates]
@@ -42,8 +46,8 @@ class FixedPointNorm(Norm):
         return saturate(to_gate(rounding_shift(weighted, _EXTRA_BITS)), 16)
 
 
-class FloatNorm(Norm):
-    """The integers depend on each float32 rounding, so the sums run from left to right."""
+class FloatLayerNorm(LayerNorm):
+    """LiteRT's ApplyLayerNormFloat. Each float32 rounding matters, so sums run left to right."""
 
     def __call__(self, sums: Array, gates: slice) -> Array:
         x, scales = sums.astype(np.float32), self.scales[gates]

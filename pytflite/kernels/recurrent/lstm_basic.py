@@ -29,7 +29,11 @@ _CELL_EXPONENT = -11
 
 
 class BasicLstm(Kernel):
-    """It gives the new hidden and cell states, then the joined input and the gates' sums."""
+    """Upstream's LstmCell.
+
+    Its outputs are the new hidden state, the new cell state, the input joined to the old hidden
+    state, and the gates' sums.
+    """
 
     def prepare(self, node: Node) -> None:
         counts = len(node.inputs), len(node.outputs)
@@ -68,7 +72,7 @@ class BasicLstm(Kernel):
         np.concatenate([x, hidden], axis=1, out=joined)
         if self.is_float:
             sums[...] = joined @ weights.T + bias
-            new_hidden[...], new_cell[...] = _real_step(sums, cell)
+            new_hidden[...], new_cell[...] = _float_step(sums, cell)
         else:
             centred = joined.astype(np.float64) - _ZERO_POINT
             products = centred @ (weights.astype(np.float64) - node.inputs[2].zero_point).T
@@ -89,18 +93,18 @@ def _rescale_ties_up(sums: Array, rescale: Rescale) -> Array:
     return rounding_shift_up(product, right)
 
 
-def _real_step(sums: Array, cell: Array) -> tuple[Array, Array]:
-    admit, candidate, forget, show = np.split(sums, 4, axis=1)
-    cell = real_sigmoid(admit) * np.tanh(candidate) + real_sigmoid(forget) * cell
-    return real_sigmoid(show) * np.tanh(cell), cell
+def _float_step(sums: Array, cell: Array) -> tuple[Array, Array]:
+    input_gate, candidate, forget, output_gate = np.split(sums, 4, axis=1)
+    cell = real_sigmoid(input_gate) * np.tanh(candidate) + real_sigmoid(forget) * cell
+    return real_sigmoid(output_gate) * np.tanh(cell), cell
 
 
 def _integer_step(sums: Array, cell: Array) -> tuple[Array, Array]:
     sigmoid, tanh = sigmoid_values(False), tanh_values(False, GATE_EXPONENT)
-    admit, candidate, forget, show = np.split(sums, 4, axis=1)
-    admitted = high_multiply(sigmoid[admit], tanh[candidate], bits=16)
+    input_gate, candidate, forget, output_gate = np.split(sums, 4, axis=1)
+    added = high_multiply(sigmoid[input_gate], tanh[candidate], bits=16)
     kept = high_multiply(sigmoid[forget], cell, bits=16)
-    cell = saturate(rounding_shift(admitted, 15 + _CELL_EXPONENT) + kept, 16)
-    squashed = tanh[saturate(cell << (_CELL_EXPONENT - GATE_EXPONENT), 16)]
-    shown = high_multiply(sigmoid[show], squashed, bits=16)
-    return saturate(rounding_shift(shown, 8), 8) + _ZERO_POINT, cell
+    cell = saturate(rounding_shift(added, 15 + _CELL_EXPONENT) + kept, 16)
+    cell_tanh = tanh[saturate(cell << (_CELL_EXPONENT - GATE_EXPONENT), 16)]
+    output = high_multiply(sigmoid[output_gate], cell_tanh, bits=16)
+    return saturate(rounding_shift(output, 8), 8) + _ZERO_POINT, cell

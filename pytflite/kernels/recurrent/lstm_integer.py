@@ -12,8 +12,8 @@ from pytflite.kernels.base.activation_functions import (
     tanh_values,
 )
 from pytflite.kernels.base.checks import require, require_type
-from pytflite.kernels.recurrent.layer_norm import FixedPointNorm
-from pytflite.kernels.recurrent.lstm_tensors import CANDIDATE, OUTPUT, WRITING, LstmTensors
+from pytflite.kernels.recurrent.layer_norm import FixedPointLayerNorm
+from pytflite.kernels.recurrent.lstm_tensors import CANDIDATE, INPUT_AND_FORGET, OUTPUT, LstmTensors
 from pytflite.kernels.recurrent.operands import present
 from pytflite.kernels.recurrent.products import IntegerProduct, gate_scales, integer_stack
 from pytflite.numerics.fixed_point import checked_log2, rounding_shift, saturate
@@ -28,14 +28,17 @@ _CELL_EXPONENTS = range(-15, -2)
 
 
 def clip_bounds(clip: float, scale: float, dtype: np.dtype[np.generic]) -> tuple[int, int]:
-    """A clip is symmetric around the stored 0, whatever the zero point. One of 0 steps is off."""
+    """The stored values that a clip option allows. A clip of less than one step allows them all.
+
+    As in LiteRT, the bounds are symmetric around the stored 0, whatever the zero point.
+    """
     limits = np.iinfo(dtype.name)
     steps = int(np.minimum(np.float32(clip) / np.float32(scale), limits.max))
     return (-steps, steps) if steps else (limits.min, limits.max)
 
 
 class CellState:
-    """Forgets part of the int16 cell state, and admits part of the candidate."""
+    """The int16 cell state: cell = clip(forget gate * cell + input gate * candidate)."""
 
     def __init__(self, node: Node, tensors: LstmTensors) -> None:
         self.state, self.is_coupled = tensors.cell, tensors.is_coupled
@@ -51,18 +54,19 @@ class CellState:
         self.low, self.high = clip_bounds(node.options.cell_clip, cell.scale, cell.dtype)
         self.by_shifts = node.profile.lstm_cell_by_shifts
         self.kept = Rescale.of(_FRACTION, node.profile.rounding)
-        self.admitted = Rescale.of(_FRACTION**2 / cell.scale, node.profile.rounding)
+        self.added = Rescale.of(_FRACTION**2 / cell.scale, node.profile.rounding)
 
-    def update(self, writing: Array, candidate: Array) -> Array:
-        cell, forget = self.state.data[:, None], writing[:, -1:]
+    def update(self, gates: Array, candidate: Array) -> Array:
+        """`gates` has the values of the input gate, unless it is coupled, and the forget gate."""
+        cell, forget = self.state.data[:, None], gates[:, -1:]
         kept = forget * cell
-        admitted = (_ONE - forget if self.is_coupled else writing[:, :1]) * candidate
+        added = (_ONE - forget if self.is_coupled else gates[:, :1]) * candidate
         if self.by_shifts:
             kept = rounding_shift(kept, FRACTION_BITS)
-            admitted = rounding_shift(admitted, 2 * FRACTION_BITS + self.exponent)
+            added = rounding_shift(added, 2 * FRACTION_BITS + self.exponent)
         else:
-            kept, admitted = self.kept(kept), self.admitted(admitted)
-        cell[...] = np.minimum(np.maximum(kept + admitted, self.low), self.high)
+            kept, added = self.kept(kept), self.added(added)
+        cell[...] = np.minimum(np.maximum(kept + added, self.low), self.high)
         return cell
 
 
@@ -82,13 +86,17 @@ class Projection:
         bounds = clip_bounds(node.options.proj_clip, node.outputs[0].scale, hidden.dtype)
         self.requantize = Requantize(rescale, hidden.zero_point, *bounds)
 
-    def __call__(self, shown: Array) -> Array:
-        sums = self.product(shown)[:, 0]
+    def __call__(self, output: Array) -> Array:
+        sums = self.product(output)[:, 0]
         return self.requantize(sums + self.bias.data if self.bias else sums)
 
 
 class IntegerLstmCell:
-    """Its activation is tanh, whatever the options say."""
+    """A `Cell` for LiteRT's lstm_eval::EvalInteger8x8_16, and for TFLite Micro's LstmStep.
+
+    A gate's sum counts in steps of 2^-12, and its value in steps of 2^-15. The profile's `lstm_`
+    fields choose between the two runtimes. The activation is tanh, whatever the options say.
+    """
 
     def __init__(self, node: Node, tensors: LstmTensors) -> None:
         self.tensors, self.width, self.profile = tensors, tensors.width, node.profile
@@ -98,7 +106,7 @@ class IntegerLstmCell:
             f"an integer layer norm or projection needs {INTERMEDIATES} intermediate tensors",
         )
         self.cell = CellState(node, tensors)
-        self.norm = FixedPointNorm(tensors, self.profile.rounding) if tensors.norms else None
+        self.norm = FixedPointLayerNorm(tensors, self.profile.rounding) if tensors.norms else None
         self._prepare_gates(node)
         self._prepare_output(node)
 
@@ -123,40 +131,43 @@ class IntegerLstmCell:
 
     def _prepare_output(self, node: Node) -> None:
         tensors = self.tensors
-        shown = tensors.hidden.tensor
-        limits = np.iinfo(shown.dtype)
-        prefers_intermediate = self.profile.lstm_hidden_from_intermediate and shown.type is T.INT8
+        output = tensors.hidden.tensor
+        limits = np.iinfo(output.dtype)
+        prefers_intermediate = self.profile.lstm_hidden_from_intermediate and output.type is T.INT8
         if tensors.projection or (prefers_intermediate and self.has_intermediates):
-            shown = node.intermediates[-1]
-        zero_point = shown.zero_point
+            output = node.intermediates[-1]
+        zero_point = output.zero_point
         self.projection = None
         if tensors.projection:
             zero_point = -zero_point  # LiteRT's sign, which decides where the values saturate
-            self.projection = Projection(node, tensors, shown.scale, zero_point)
-        rescale = self.profile.rescale(node.op, _FRACTION**2, over=shown.scale)
-        self.to_shown = Requantize(rescale, zero_point, limits.min, limits.max)
+            self.projection = Projection(node, tensors, output.scale, zero_point)
+        rescale = self.profile.rescale(node.op, _FRACTION**2, over=output.scale)
+        self.to_output = Requantize(rescale, zero_point, limits.min, limits.max)
 
-    def drive(self, x: Array, aux: Array | None) -> Array:
+    def input_sums(self, x: Array, aux: Array | None) -> Array:
         sums = self.from_input(x)
         return saturate(self.input_rescale(sums if self.norm else sums + self.biases()), 16)
 
-    def step(self, driven: Array) -> Array:
+    def step(self, input_sums: Array) -> Array:
         hidden, interpolated = self.tensors.hidden.data, self.profile.lstm_gates_by_table
         recurrent = self.hidden_rescale(self.from_hidden(hidden))
         if self.profile.lstm_saturates_terms:
             recurrent = saturate(recurrent, 16)
-        sums = saturate(driven + recurrent, 16)
+        sums = saturate(input_sums + recurrent, 16)
         sigmoid, tanh = sigmoid_values(interpolated), tanh_values(interpolated, GATE_EXPONENT)
         cell = self.cell.update(
-            sigmoid[self._gate(sums, WRITING)], tanh[self._gate(sums, CANDIDATE)]
+            sigmoid[self._gate(sums, INPUT_AND_FORGET)], tanh[self._gate(sums, CANDIDATE)]
         )
-        squashed = tanh_values(interpolated, self.cell.exponent)[cell]
-        shown = self.to_shown(sigmoid[self._gate(sums, OUTPUT)] * squashed)[:, 0]
-        hidden[...] = self.projection(shown) if self.projection else shown
+        cell_tanh = tanh_values(interpolated, self.cell.exponent)[cell]
+        output = self.to_output(sigmoid[self._gate(sums, OUTPUT)] * cell_tanh)[:, 0]
+        hidden[...] = self.projection(output) if self.projection else output
         return hidden
 
     def _gate(self, sums: Array, gates: slice) -> Array:
-        """The argument of these gates' curve. Peepholes see the cell state as it is now."""
+        """What goes into these gates' sigmoid or tanh: the sums, with peepholes and layer norm.
+
+        Peepholes read the cell state as it is now, so the output gate must come after the update.
+        """
         argument = sums[:, gates]
         if self.tensors.peepholes and gates is not CANDIDATE:
             seen = self.peephole_rescale(self.peepholes() * self.tensors.cell.data[:, None])

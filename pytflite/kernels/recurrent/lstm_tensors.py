@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pytflite.kernels.base.checks import require, require_same_type
 from pytflite.kernels.recurrent.operands import State, matrix_shape, present, shaped
-from pytflite.kernels.recurrent.sequence import Source
+from pytflite.kernels.recurrent.sequence import CellInput
 from pytflite.runtime.node import Node
 from pytflite.runtime.tensor import Tensor
 
@@ -13,7 +13,7 @@ _STORED_GATES = ("input", "forget", "candidate", "output")
 
 # Cells hold gates in the order candidate, input, forget, output, so that each group is a slice.
 CANDIDATE = slice(0, 1)
-WRITING = slice(1, -1)  # input and forget; or forget alone, when the two are coupled
+INPUT_AND_FORGET = slice(1, -1)  # the forget gate alone, when the two are coupled
 OUTPUT = slice(-1, None)
 
 
@@ -28,9 +28,14 @@ class Layout:
 
 
 class LstmTensors:
-    """Each list has a tensor for every gate, or is empty. The candidate has no peephole."""
+    """The tensors of one cell, with their shapes checked.
 
-    def __init__(self, node: Node, source: Source, layout: Layout) -> None:
+    Each list has a tensor for every gate, in the order of `gates`, or is empty. The exception is
+    `peepholes`, as the candidate has none. A coupled cell (CIFG) has no input gate, and uses one
+    minus the forget gate in its place.
+    """
+
+    def __init__(self, node: Node, source: CellInput, layout: Layout) -> None:
         self._node, self.x = node, source.x
         first = layout.weights
         self.is_coupled = node.optional(first) is None

@@ -33,7 +33,7 @@ def matrix_shape(tensor: Tensor | None, role: str) -> tuple[int, int]:
 
 
 class State:
-    """A variable tensor. Only its size must fit, whatever shape the model gives it."""
+    """A variable tensor, seen in `shape`. The model may give it any shape of the same size."""
 
     def __init__(self, tensor: Tensor | None, role: str, *shape: int) -> None:
         self.tensor, self.shape = present(tensor, role), shape
@@ -54,8 +54,11 @@ class State:
         return self.tensor.data.reshape(self.shape)
 
 
-class Stack:
-    """One tensor for each gate, along a new first axis. Made at Eval, and kept if constant."""
+class GateStack:
+    """Call it for one array that holds each gate's tensor, along a new first axis.
+
+    Weights may be graph inputs, so it reads them at Eval, and keeps the array only for constants.
+    """
 
     def __init__(self, tensors: Sequence[Tensor], read: Callable[[Tensor], Array]) -> None:
         self._tensors, self._read = tensors, read

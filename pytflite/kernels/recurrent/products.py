@@ -8,11 +8,11 @@ from pytflite.arrays import Array
 from pytflite.format.enums import TensorType as T
 from pytflite.kernels.base.checks import require_same_type, require_type
 from pytflite.kernels.linear.weighted_sums import exact_type
-from pytflite.kernels.recurrent.operands import Stack, by_gate, matrix_shape
+from pytflite.kernels.recurrent.operands import GateStack, by_gate, matrix_shape
 from pytflite.numerics.hybrid import quantize_rows
 from pytflite.runtime.tensor import Tensor
 
-_REAL_WEIGHTS = (T.FLOAT32, T.INT8, T.UINT8)
+_FLOAT_OR_HYBRID = (T.FLOAT32, T.INT8, T.UINT8)
 
 
 def gate_scales(tensors: Sequence[Tensor]) -> Array:
@@ -20,36 +20,36 @@ def gate_scales(tensors: Sequence[Tensor]) -> Array:
     return np.array([[tensor.scale] for tensor in tensors], np.float32)
 
 
-def real_stack(tensors: Sequence[Tensor], role: str) -> Stack:
+def float_stack(tensors: Sequence[Tensor], role: str) -> GateStack:
     """Float tensors as they are, and hybrid ones dequantised."""
     for tensor in tensors:
-        require_type(tensor, role, *_REAL_WEIGHTS)
-    return Stack(
+        require_type(tensor, role, *_FLOAT_OR_HYBRID)
+    return GateStack(
         tensors, lambda t: t.data if t.type is T.FLOAT32 else _signed(t) * np.float32(t.scale)
     )
 
 
-def integer_stack(tensors: Sequence[Tensor], role: str, *types: T) -> Stack:
+def integer_stack(tensors: Sequence[Tensor], role: str, *types: T) -> GateStack:
     for tensor in tensors:
         require_type(tensor, role, *types)
-    return Stack(tensors, lambda tensor: tensor.data.astype(np.int64))
+    return GateStack(tensors, lambda tensor: tensor.data.astype(np.int64))
 
 
-class RealProduct:
+class FloatProduct:
     """With integer weights it is hybrid: each row of the input is quantised on its own."""
 
     def __init__(self, weights: Sequence[Tensor], asymmetric: bool) -> None:
         first = weights[0]
-        require_type(first, "the weights", *_REAL_WEIGHTS)
+        require_type(first, "the weights", *_FLOAT_OR_HYBRID)
         require_same_type(*weights)
         self.asymmetric = asymmetric
         self.is_diagonal = first.ndim == 1
         self.is_hybrid = first.type is not T.FLOAT32 and not self.is_diagonal
         if self.is_hybrid:
             self.scales, self.dtype = gate_scales(weights), exact_type(255 * 128 * first.shape[1])
-            self.weights = Stack(weights, lambda tensor: _signed(tensor).astype(self.dtype))
+            self.weights = GateStack(weights, lambda tensor: _signed(tensor).astype(self.dtype))
         else:
-            self.weights = real_stack(weights, "the weights")
+            self.weights = float_stack(weights, "the weights")
 
     def __call__(self, x: Array) -> Array:
         if self.is_diagonal:
@@ -71,7 +71,7 @@ class IntegerProduct:
         self.zero_point, self.scales = zero_point, gate_scales(weights)
         largest_input = 2 ** (input_bits - 1) + abs(zero_point)
         self.dtype = exact_type(largest_input * 128 * weights[0].shape[1])
-        self.weights = Stack(weights, lambda tensor: tensor.data.astype(self.dtype))
+        self.weights = GateStack(weights, lambda tensor: tensor.data.astype(self.dtype))
 
     def __call__(self, x: Array) -> Array:
         centred = np.subtract(x, self.zero_point, dtype=self.dtype)

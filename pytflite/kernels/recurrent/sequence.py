@@ -11,17 +11,30 @@ from pytflite.runtime.tensor import Tensor
 
 
 class Cell(Protocol):
+    """The arithmetic of one recurrent layer, for one time step.
+
+    Prepare builds it, and it checks the layer's tensors then. Its state lives in the model's
+    variable tensors, so it lasts across invokes and a reset clears it. Each Eval calls
+    `input_sums` once for the whole sequence, and then `step` for each time in order.
+    """
+
     width: int  # of a step's output
 
-    def drive(self, x: Array, aux: Array | None) -> Array:
-        """What the inputs add to each step. It needs no state, so all steps take one product."""
+    def input_sums(self, x: Array, aux: Array | None) -> Array:
+        """The input's part of the gates' sums: [time, batch, gates, units].
 
-    def step(self, driven: Array) -> Array:
-        """Advance the state by one step, and return the output."""
+        `x` and `aux` are [time, batch, features]. No state is read, so all steps share a product.
+        """
+
+    def step(self, input_sums: Array) -> Array:
+        """Advance the state, given one time of those sums, and return [batch, width].
+
+        The result may be the state itself, so the caller copies it before the next step.
+        """
 
 
 @dataclass(frozen=True)
-class Source:
+class CellInput:
     """What a cell reads: an input, and perhaps a second one that has weights of its own."""
 
     x: Tensor
@@ -33,10 +46,11 @@ class Source:
         return self.x.shape[1 if self.time_major and self.x.ndim == 3 else 0]
 
     def run(self, cell: Cell, output: Array, direction: int = 1) -> None:
+        """Step the cell through this input, from the end if `direction` is -1."""
         aux = self._steps(self.aux.data) if self.aux else None
-        drive, results = cell.drive(self._steps(self.x.data), aux), self._steps(output)
+        sums, results = cell.input_sums(self._steps(self.x.data), aux), self._steps(output)
         for time in range(len(results) if output.size else 0)[::direction]:
-            results[time] = cell.step(drive[time])
+            results[time] = cell.step(sums[time])
 
     def _steps(self, array: Array) -> Array:
         """A view with time first."""
@@ -45,17 +59,19 @@ class Source:
         return array if self.time_major else array.swapaxes(0, 1)
 
 
-class OneWay(Kernel):
+class Unidirectional(Kernel):
+    """Runs one cell forward through input 0. A subclass builds the cell."""
+
     rank: ClassVar[int] = 3  # of the input; 2 for a single step
 
-    def make_cell(self, node: Node, source: Source) -> Cell:
+    def make_cell(self, node: Node, source: CellInput) -> Cell:
         raise NotImplementedError
 
     def prepare(self, node: Node) -> None:
         x, output = node.inputs[0], node.outputs[0]
         require_rank(x, "the input", self.rank)
         require_same_type(x, output)
-        self.source = Source(x, bool(node.options.get("time_major")))
+        self.source = CellInput(x, bool(node.options.get("time_major")))
         self.cell = self.make_cell(node, self.source)
         output.resize((*x.shape[:-1], self.cell.width))
 
@@ -63,14 +79,18 @@ class OneWay(Kernel):
         self.source.run(self.cell, node.outputs[0].data)
 
 
-class TwoWay(Kernel):
-    """A second input that has no weights of its own is what the backward cell reads instead."""
+class Bidirectional(Kernel):
+    """Runs one cell forward through input 0, and another backward. A subclass builds them.
+
+    If the auxiliary input has weights, both cells read it as well. If it has none, the backward
+    cell reads it in place of input 0.
+    """
 
     outputs = (1, 2)
     types = (T.FLOAT32,)
     aux_input: ClassVar[int]  # its weights follow it
 
-    def make_cell(self, node: Node, source: Source, backward: bool) -> Cell:
+    def make_cell(self, node: Node, source: CellInput, backward: bool) -> Cell:
         raise NotImplementedError
 
     def prepare(self, node: Node) -> None:
@@ -84,9 +104,9 @@ class TwoWay(Kernel):
         time_major = bool(node.options.time_major)
         if any(map(node.optional, range(self.aux_input + 1, len(node.inputs)))):
             require(aux, "there are auxiliary weights, and no auxiliary input")
-            self.sources = [Source(x, time_major, aux)] * 2
+            self.sources = [CellInput(x, time_major, aux)] * 2
         else:
-            self.sources = [Source(x, time_major), Source(aux or x, time_major)]
+            self.sources = [CellInput(x, time_major), CellInput(aux or x, time_major)]
         self.cells = [self.make_cell(node, s, bool(back)) for back, s in enumerate(self.sources)]
         widths = [cell.width for cell in self.cells]
         widths = [sum(widths)] if node.options.merge_outputs else widths

@@ -9,19 +9,21 @@ from pytflite.kernels.base.checks import require, require_same_type, require_typ
 from pytflite.kernels.base.fused_activation import requantize_to
 from pytflite.kernels.recurrent.operands import State, matrix_shape, shaped
 from pytflite.kernels.recurrent.products import (
+    FloatProduct,
     IntegerProduct,
-    RealProduct,
+    float_stack,
     integer_stack,
-    real_stack,
 )
-from pytflite.kernels.recurrent.sequence import Cell, OneWay, Source
+from pytflite.kernels.recurrent.sequence import Cell, CellInput, Unidirectional
 from pytflite.numerics.fixed_point import saturate
 from pytflite.runtime.node import Node
 from pytflite.runtime.registry import register
 
 
 class SvdfCell:
-    def __init__(self, node: Node, source: Source) -> None:
+    """What the two `Cell`s of SVDF share. The state is [batch, filters, memory], oldest first."""
+
+    def __init__(self, node: Node, source: CellInput) -> None:
         x, features, time_weights, _, state = node.inputs
         filters, memory = matrix_shape(time_weights, "the time weights")
         shaped(features, "the feature weights", filters, x.shape[1])
@@ -37,36 +39,40 @@ class SvdfCell:
             require_type(self.bias, "the bias", T.FLOAT32 if x.type is T.FLOAT32 else T.INT32)
 
     def remember(self, responses: Array) -> Array:
+        """Drop each filter's oldest response, append the newest, and return the state."""
         history = self.state.data
         history[..., :-1] = history[..., 1:]
         history[..., -1] = responses[:, 0]
         return history
 
     def weigh(self, history: Array, time_weights: Array) -> Array:
+        """The weighted sum over time and over each unit's `rank` filters, with the bias."""
         sums: Array = (history * time_weights).reshape(len(history), self.width, -1).sum(axis=2)
         return sums + self.bias.data if self.bias else sums
 
 
-class RealSvdfCell(SvdfCell):
-    def __init__(self, node: Node, source: Source) -> None:
+class FloatSvdfCell(SvdfCell):
+    """LiteRT's EvalFloatSVDF, or EvalHybridSVDF if the weights are integers."""
+
+    def __init__(self, node: Node, source: CellInput) -> None:
         super().__init__(node, source)
         x, features, time_weights, _, state = node.inputs
         require_same_type(x, state)
-        self.features = RealProduct([features], node.options.asymmetric_quantize_inputs)
-        self.time_weights = real_stack([time_weights], "the time weights")
+        self.features = FloatProduct([features], node.options.asymmetric_quantize_inputs)
+        self.time_weights = float_stack([time_weights], "the time weights")
         self.activation = real_activation(node.options.fused_activation_function)
 
-    def drive(self, x: Array, aux: Array | None) -> Array:
+    def input_sums(self, x: Array, aux: Array | None) -> Array:
         return self.features(x)
 
-    def step(self, driven: Array) -> Array:
-        return self.activation(self.weigh(self.remember(driven), self.time_weights()))
+    def step(self, input_sums: Array) -> Array:
+        return self.activation(self.weigh(self.remember(input_sums), self.time_weights()))
 
 
 class IntegerSvdfCell(SvdfCell):
-    """Like both native runtimes, it leaves the fused activation to the output's range."""
+    """LiteRT's EvalIntegerSVDF. Both runtimes ignore the fused activation, and only saturate."""
 
-    def __init__(self, node: Node, source: Source) -> None:
+    def __init__(self, node: Node, source: CellInput) -> None:
         super().__init__(node, source)
         (x, features, time_weights, _, state), (output,) = node.inputs, node.outputs
         self.time_weights = integer_stack([time_weights], "the time weights", T.INT8, T.INT16)
@@ -80,17 +86,17 @@ class IntegerSvdfCell(SvdfCell):
         self.zero_point = state.zero_point if node.profile.svdf_state_has_zero_point else 0
         self.bits = 8 * state.dtype.itemsize
 
-    def drive(self, x: Array, aux: Array | None) -> Array:
+    def input_sums(self, x: Array, aux: Array | None) -> Array:
         # Micro adds the zero point after it saturates, so the stored value can wrap.
         return saturate(self.to_state(self.features(x)), self.bits) + self.zero_point
 
-    def step(self, driven: Array) -> Array:
-        history = self.remember(driven).astype(np.int64) - self.zero_point
+    def step(self, input_sums: Array) -> Array:
+        history = self.remember(input_sums).astype(np.int64) - self.zero_point
         return self.to_output(self.weigh(history, self.time_weights()).astype(np.int32))
 
 
 @register("SVDF", max_version=4)
-class Svdf(OneWay):
+class Svdf(Unidirectional):
     inputs = 5
     optional_inputs = (3,)
     types = (T.FLOAT32, T.INT8)
@@ -100,5 +106,5 @@ class Svdf(OneWay):
     bias_input = 3
     state_inputs = (4,)
 
-    def make_cell(self, node: Node, source: Source) -> Cell:
-        return (RealSvdfCell if source.x.type is T.FLOAT32 else IntegerSvdfCell)(node, source)
+    def make_cell(self, node: Node, source: CellInput) -> Cell:
+        return (FloatSvdfCell if source.x.type is T.FLOAT32 else IntegerSvdfCell)(node, source)

@@ -1,4 +1,4 @@
-"""Operators that answer with a position: of an extreme along an axis, or among boundaries."""
+"""ARG_MAX, ARG_MIN and BUCKETIZE, whose outputs are positions."""
 
 from collections.abc import Callable
 from typing import Any, ClassVar
@@ -16,7 +16,7 @@ from pytflite.runtime.registry import register
 
 
 class ArgExtreme(Kernel):
-    """The first of equals wins."""
+    """ARG_MAX and ARG_MIN. Among equal values, the first position wins."""
 
     inputs = 2
     types = (T.FLOAT32, T.INT8, T.UINT8, T.INT32, T.BOOL)

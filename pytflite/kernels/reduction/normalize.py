@@ -1,4 +1,4 @@
-"""Operators that divide each element by a norm taken along the last axis."""
+"""L2_NORMALIZATION and LOCAL_RESPONSE_NORMALIZATION: divide by a norm along the last axis."""
 
 from typing import ClassVar
 

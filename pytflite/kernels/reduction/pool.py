@@ -25,7 +25,7 @@ from pytflite.kernels.base.window import (
 from pytflite.runtime.node import Node
 from pytflite.runtime.registry import register
 
-_COUNTING_BYTES = 40  # that `cells_inside` takes for each pixel
+_COUNTING_BYTES = 40  # the memory that `cells_inside` takes for each pixel
 
 
 def cells_inside(window: Window) -> Array:
@@ -44,7 +44,7 @@ def _real_mean(x: Array, window: Window) -> Array:
 
 
 def _trimmed(span: Span) -> Span:
-    """Without the taps that only ever see padding, so that a huge window costs nothing."""
+    """The span less the taps that only ever see padding, so that a huge window costs nothing."""
     before = min(span.before, max(span.outputs - 1, 0) * span.stride)
     taps = min(span.taps - (span.before - before), before + span.size)
     return replace(span, before=before, taps=max(taps, 1))

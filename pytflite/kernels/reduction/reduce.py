@@ -32,13 +32,15 @@ def _is_quantized(tensor: Tensor) -> bool:
 
 
 def _divided(rescale: Rescale, count: int) -> Rescale:
-    """Folds a division into the mantissa, keeping as many of its bits as the shift allows."""
+    """Folds a division by `count` into the mantissa, as upstream's QuantizedMeanOrSum does."""
     mantissa, exponent = int(rescale.mantissa), int(rescale.exponent)
     shift = min(count.bit_length() - 1, 32, 31 + exponent)
     return Rescale.from_parts((mantissa << shift) // count, exponent - shift, rescale.rounding)
 
 
 class Reduce(Kernel):
+    """Applies `combine` to input 0, along the axes that input 1 lists."""
+
     inputs = 2
     options = "ReducerOptions"
     shape_inputs = (1,)
@@ -78,7 +80,7 @@ class ReduceAll(Reduce):
 
 
 class Extreme(Reduce):
-    """Passes over NaN, as the native runtimes' comparison does."""
+    """REDUCE_MAX and REDUCE_MIN. They pass over NaN, as the native runtimes' comparison does."""
 
     types = (*_NUMBERS, T.BOOL)
     same_scale_inputs = (0,)
@@ -208,6 +210,7 @@ class ReduceProd(Reduce):
             output.data[...] = quantize(1, output.scale, output.zero_point, output.dtype)
 
     def _quantized_product(self, x: Tensor) -> Array:
+        """Upstream's QuantizedReduceProd."""
         axes, products = self.axes.data.tolist(), self.products.data
         leading = np.moveaxis(x.data, axes, range(len(axes))).reshape(self.count, products.size)
         factors = leading.astype(np.int64) - x.zero_point

@@ -14,7 +14,7 @@ from pytflite.runtime.registry import register
 
 
 class Segments(Kernel):
-    """A row with a negative id is left out."""
+    """Applies `combine` to the rows that share an id. A row with a negative id is left out."""
 
     inputs = 3
     types = (T.FLOAT32, T.INT32)

@@ -1,4 +1,7 @@
-"""SOFTMAX and its logarithm. Each form starts from how far an element is below its row's peak."""
+"""SOFTMAX and LOG_SOFTMAX.
+
+The integer forms start from each element's gap: how many steps it is below its row's maximum.
+"""
 
 import functools
 import math
@@ -57,8 +60,8 @@ def gaps_below_peak(x: Array) -> Array:
     return np.asarray(np.subtract(x.max(axis=-1, keepdims=True), x, dtype=np.int32))
 
 
-def _with_length(x: Array, bits: int) -> Array:
-    """Shifted, either way, until it takes this many bits."""
+def _with_bit_length(x: Array, bits: int) -> Array:
+    """Each positive integer, shifted left or right until its bit length is `bits`."""
     return np.asarray(np.ldexp(np.frexp(x)[0], bits).astype(np.int64))
 
 
@@ -66,10 +69,10 @@ def _row_totals(exponentials: Array) -> Array:
     return np.asarray(rounding_shift(exponentials, SUM_INTEGER_BITS).sum(axis=-1, keepdims=True))
 
 
-def _shares(exponentials: Array, bits: int) -> Array:
-    """Each 32-bit fraction over the sum of its row, in steps of 2^-bits."""
+def _probabilities(exponentials: Array, bits: int) -> Array:
+    """Each 32-bit fraction times GetReciprocal of its row's sum, in steps of 2^-bits."""
     total = _row_totals(exponentials)
-    reciprocal = reciprocal_of_one_plus(_with_length(total, 32) - 2**31)
+    reciprocal = reciprocal_of_one_plus(_with_bit_length(total, 32) - 2**31)
     shift = bit_length(total) + SUM_INTEGER_BITS - 1 - bits
     return rounding_shift(high_multiply(reciprocal, exponentials), shift)
 
@@ -136,19 +139,20 @@ class Softmax(Kernel):
             output[...] = self._of_int16(x)
         else:
             limits = np.iinfo(output.dtype)
-            shares = _shares(self.exponentials.data[gaps_below_peak(x)], limits.bits)
-            output[...] = np.minimum(shares + limits.min, limits.max)
+            steps = _probabilities(self.exponentials.data[gaps_below_peak(x)], limits.bits)
+            output[...] = np.minimum(steps + limits.min, limits.max)
 
     def _of_floats(self, x: Array) -> Array:
         exponentials = np.exp((x - x.max(axis=-1, keepdims=True)) * self.beta)
         return np.asarray(exponentials / exponentials.sum(axis=-1, keepdims=True))
 
     def _of_int16(self, x: Array) -> Array:
+        """Upstream's SoftmaxInt16."""
         arguments = saturate(self.rescale(-gaps_below_peak(x)) + 32767, 16)
         exponentials = lut_lookup(self.exp_table.data, arguments)
         total = exponentials.sum(axis=-1, keepdims=True)
         # The total as a number from 1 to 2 with 16 bits of fraction, moved into int16's range.
-        mantissa = (_with_length(total, 31) + 2**13) >> 14
+        mantissa = (_with_bit_length(total, 31) + 2**13) >> 14
         reciprocal = lut_lookup(self.reciprocal_table.data, saturate(mantissa - 3 * 2**15, 16))
         return rounding_shift(exponentials * reciprocal, bit_length(total) - 1).clip(0, 32767)
 

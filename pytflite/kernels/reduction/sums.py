@@ -1,4 +1,4 @@
-"""Sums of many terms that keep the input's shape: across tensors, or running along an axis."""
+"""ADD_N and CUMSUM: sums of many terms that keep the input's shape."""
 
 import functools
 
@@ -15,10 +15,12 @@ from pytflite.runtime.declarations import MANY
 from pytflite.runtime.node import Kernel, Node
 from pytflite.runtime.registry import register
 
-_FRACTION_BITS = 19  # that TFLite Micro gives each int8 term
+_FRACTION_BITS = 19  # TFLite Micro shifts each int8 term left by 20, and halves it
 
 
-class Total(Kernel):
+class SumOfTerms(Kernel):
+    """A subclass adds up `term`s, and gives the total to `write`, which requantises int8."""
+
     def prepare(self, node: Node) -> None:
         x, output = node.inputs[0], node.outputs[0]
         require_same_type(x, output)
@@ -45,7 +47,7 @@ class Total(Kernel):
 
 
 @register("ADD_N")
-class AddN(Total):
+class AddN(SumOfTerms):
     inputs = (2, MANY)
     types = (T.FLOAT32, T.INT8, T.INT32)
 
@@ -61,7 +63,7 @@ class AddN(Total):
 
 
 @register("CUMSUM")
-class Cumsum(Total):
+class Cumsum(SumOfTerms):
     inputs = 2
     types = (T.FLOAT32, T.INT8, T.INT32, T.INT64)
     options = "CumsumOptions"

@@ -15,7 +15,7 @@ SHIFT: Bounds = (0, 31)
 WIDE_SHIFT: Bounds = (0, 63)
 
 
-def positional(node: Node, **wanted: Bounds) -> list[int]:
+def positional_options(node: Node, **wanted: Bounds) -> list[int]:
     """Micro takes options by their place among the sorted keys, and never looks at their names."""
     keys = sorted(node.options)
     require(len(keys) >= len(wanted), f"the options must be {', '.join(wanted)}, not {keys}")

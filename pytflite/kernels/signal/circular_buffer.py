@@ -4,14 +4,18 @@ from pytflite.errors import UnsupportedError
 from pytflite.format.enums import TensorType as T
 from pytflite.kernels.base.checks import require, require_rank, require_same_type
 from pytflite.kernels.base.shapes import with_dim
-from pytflite.kernels.signal.checks import FLAG, positional
-from pytflite.kernels.signal.ring import CircularBuffer
+from pytflite.kernels.signal.checks import FLAG, positional_options
+from pytflite.kernels.signal.ring_buffer import RingBuffer
 from pytflite.runtime.node import EarlyStop, Kernel, Node
 from pytflite.runtime.registry import register
 
 
 def _guessed_period(node: Node) -> int:
-    """Without an option, Micro looks for the shapes that end two particular streaming models."""
+    """`cycles_max` for a node that has no such option.
+
+    TFLite Micro takes it to be 2, or 1 where the output's shape is that of the last buffer in one
+    of two streaming models that it knows.
+    """
     subgraph = node.context.subgraph(node.subgraph_index)
     period, layer = 1, 0
     for operator in subgraph.operators[: node.index + 1]:
@@ -24,8 +28,11 @@ def _guessed_period(node: Node) -> int:
 
 
 @register("CIRCULAR_BUFFER")
-class History(Kernel):
-    """Gives the last inputs, oldest first. Only one invoke in `cycles_max` goes on past it."""
+class CircularBuffer(Kernel):
+    """Outputs its last few inputs, oldest first.
+
+    The nodes after it run in only one of every `cycles_max` invokes. The others stop here.
+    """
 
     types = (T.INT8,)
 
@@ -37,12 +44,12 @@ class History(Kernel):
         stored = output.record.shape
         require(len(stored) == 4 and stored[1] > 0, "the output's stored shape must give the slots")
         output.resize(with_dim(x.shape, 1, stored[1]))
-        [period] = positional(node, cycles_max=FLAG) if node.options else [0]
+        [period] = positional_options(node, cycles_max=FLAG) if node.options else [0]
         self.period = period if period > 0 else _guessed_period(node)
         if self.period > 1 and node.subgraph_index:
             raise UnsupportedError("it can stop an invoke only from the first subgraph")
         self.cycle = node.state(0)
-        self.queue = CircularBuffer(node, 1, output.size, x.dtype, output.size, output.zero_point)
+        self.queue = RingBuffer(node, 1, output.size, x.dtype, output.size, output.zero_point)
 
     def eval(self, node: Node) -> None:
         [x], [output] = node.inputs, node.outputs

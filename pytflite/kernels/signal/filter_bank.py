@@ -11,7 +11,7 @@ from pytflite.kernels.signal.checks import (
     NATURAL,
     SHIFT,
     WIDE_SHIFT,
-    positional,
+    positional_options,
     vector_size,
 )
 from pytflite.numerics.fixed_point import bit_length, round_half_away
@@ -34,7 +34,7 @@ class FilterBank(Kernel):
 
     def prepare(self, node: Node) -> None:
         _, weights, unweights, *layout = node.inputs
-        [channels] = positional(node, num_channels=LENGTH)
+        [channels] = positional_options(node, num_channels=LENGTH)
         for table in node.inputs[1:]:
             require_type(table, "each table", T.INT16)
             require_rank(table, "each table", 1)
@@ -67,7 +67,7 @@ class FilterBank(Kernel):
 
 
 def _nearest_root(x: Array) -> Array:
-    """Rounding never carries into a 17th bit for a 32-bit number, or a 33rd for any."""
+    """The rounded square root, capped at 2^16 - 1 for x below 2^32, and at 2^32 - 1 otherwise."""
     largest = np.where(x >> 32, np.uint64(2**32 - 1), np.uint64(2**16 - 1))
     root = np.minimum(np.sqrt(x).astype(np.uint64), largest)
     root -= root * root > x  # float64 can land one too high
@@ -99,7 +99,7 @@ class SpectralSubtraction(Kernel):
 
     def prepare(self, node: Node) -> None:
         odd_old, odd_new, self.clamps, self.floor, channels, old, new, self.gain, self.bits = (
-            positional(
+            positional_options(
                 node,
                 alternate_one_minus_smoothing=NATURAL,
                 alternate_smoothing=NATURAL,
@@ -159,7 +159,7 @@ class Pcan(Kernel):
 
     def prepare(self, node: Node) -> None:
         x, noise, table = node.inputs
-        [self.shift] = positional(node, snr_shift=WIDE_SHIFT)
+        [self.shift] = positional_options(node, snr_shift=WIDE_SHIFT)
         require_same_type(x, noise)
         require(noise.shape == x.shape, "the noise estimate must have the input's shape")
         require_type(table, "the gain table", T.INT16)
@@ -180,10 +180,10 @@ _LN_2 = round(_ONE * np.log(2))
 
 
 def _natural_log(x: Array) -> Array:
-    """With 16 fraction bits."""
+    """ln(x) of positive integers, with 16 fraction bits."""
     octave, fraction = _octave_position(x, 16)
     knot, past_knot = np.divmod(fraction, 512)
-    # A shift of 9 would interpolate. Micro's is 16, which leaves almost nothing.
+    # True interpolation would shift by 9. Micro shifts by 16, so this term is almost always 0.
     between = ((_ABOVE_CHORD[knot + 1] - _ABOVE_CHORD[knot]) * past_knot) >> 16
     log2 = octave * _ONE + fraction + _ABOVE_CHORD[knot] + between
     return np.asarray((log2 * _LN_2 + _ONE // 2) >> 16)
@@ -194,7 +194,9 @@ class Log(Kernel):
     types = (T.UINT32,)
 
     def prepare(self, node: Node) -> None:
-        self.shift, self.scale = positional(node, input_correction_bits=SHIFT, output_scale=NATURAL)
+        self.shift, self.scale = positional_options(
+            node, input_correction_bits=SHIFT, output_scale=NATURAL
+        )
         _prepare_output(node, T.INT16, vector_size(node))
 
     def eval(self, node: Node) -> None:

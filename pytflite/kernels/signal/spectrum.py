@@ -12,7 +12,7 @@ from pytflite.kernels.signal.checks import (
     NATURAL,
     SHIFT,
     last_axis,
-    positional,
+    positional_options,
     require_declared_type,
     vector_size,
 )
@@ -29,7 +29,7 @@ class Window(Kernel):
 
     def prepare(self, node: Node) -> None:
         (x, weights), [output] = node.inputs, node.outputs
-        [self.shift] = positional(node, shift=SHIFT)
+        [self.shift] = positional_options(node, shift=SHIFT)
         require_same_type(x, weights, output)
         require_rank(weights, "the weights", 1)
         fits = weights.size and x.size % weights.size == 0
@@ -79,7 +79,7 @@ class _Transform(Kernel):
     types = (T.FLOAT32, T.INT16, T.INT32)
 
     def plan(self, node: Node, inverse: bool) -> int:
-        _, length = positional(node, T=NATURAL, fft_length=LENGTH)
+        _, length = positional_options(node, T=NATURAL, fft_length=LENGTH)
         require_declared_type(node)
         require(
             radices(length),
@@ -113,13 +113,13 @@ class Irfft(_Transform):
 
 @register("SignalEnergy")
 class Energy(Kernel):
-    """Bins outside the range are zeros."""
+    """The squared magnitude of each bin from `start_index` to `end_index`. The others are 0."""
 
     types = (T.INT16,)
 
     def prepare(self, node: Node) -> None:
         bins = vector_size(node) // 2
-        self.end, self.start = positional(node, end_index=(0, bins), start_index=NATURAL)
+        self.end, self.start = positional_options(node, end_index=(0, bins), start_index=NATURAL)
         require_type(node.outputs[0], "the output", T.UINT32)
         node.outputs[0].resize([bins])
 

@@ -12,12 +12,12 @@ from pytflite.kernels.signal.checks import (
     LENGTH,
     NATURAL,
     last_axis,
-    positional,
+    positional_options,
     require_declared_type,
     require_small_state,
     vector_size,
 )
-from pytflite.kernels.signal.ring import CircularBuffer
+from pytflite.kernels.signal.ring_buffer import RingBuffer
 from pytflite.numerics.fixed_point import saturate
 from pytflite.runtime.node import Kernel, Node
 from pytflite.runtime.planner import aligned
@@ -40,7 +40,9 @@ class Framer(Kernel):
     types = (T.INT16,)
 
     def prepare(self, node: Node) -> None:
-        size, step, prefill = positional(node, frame_size=LENGTH, frame_step=LENGTH, prefill=FLAG)
+        size, step, prefill = positional_options(
+            node, frame_size=LENGTH, frame_step=LENGTH, prefill=FLAG
+        )
         length, leading = last_axis(node), node.inputs[0].shape[:-1]
         require(
             length and length % step == 0,
@@ -52,7 +54,7 @@ class Framer(Kernel):
         )
         self.size, self.step, self.rows = size, step, math.prod(leading)
         zeros = size - step if prefill else 0
-        self.queue = CircularBuffer(node, self.rows, aligned(size, step), prefill=zeros)
+        self.queue = RingBuffer(node, self.rows, aligned(size, step), prefill=zeros)
         _prepare_flagged_output(node, *leading, length // step, size)
 
     def eval(self, node: Node) -> None:
@@ -78,10 +80,10 @@ class Delay(Kernel):
 
     def prepare(self, node: Node) -> None:
         [x], [output] = node.inputs, node.outputs
-        [delay] = positional(node, delay_length=NATURAL)
+        [delay] = positional_options(node, delay_length=NATURAL)
         require_same_type(x, output)
         self.length, self.rows = last_axis(node), math.prod(x.shape[:-1])
-        self.queue = CircularBuffer(node, self.rows, self.length + delay, prefill=delay)
+        self.queue = RingBuffer(node, self.rows, self.length + delay, prefill=delay)
         output.resize(x.shape)
 
     def eval(self, node: Node) -> None:
@@ -99,7 +101,7 @@ class Stacker(Kernel):
     types = (T.INT16,)
 
     def prepare(self, node: Node) -> None:
-        channels, self.left, right, step = positional(
+        channels, self.left, right, step = positional_options(
             node,
             num_channels=LENGTH,
             stacker_left_context=NATURAL,
@@ -110,7 +112,7 @@ class Stacker(Kernel):
         require(vector_size(node) == channels, f"the input must have {channels} channels")
         require(step <= rows, f"stacker_step, {step}, must not exceed the {rows} rows of a stack")
         self.stride = step * channels
-        self.queue = CircularBuffer(node, 1, rows * channels)
+        self.queue = RingBuffer(node, 1, rows * channels)
         self.has_started = node.state(False)
         _prepare_flagged_output(node, rows * channels)
 
@@ -130,7 +132,7 @@ class OverlapAdd(Kernel):
 
     def prepare(self, node: Node) -> None:
         x = node.inputs[0]
-        _, self.step = positional(node, T=NATURAL, frame_step=LENGTH)
+        _, self.step = positional_options(node, T=NATURAL, frame_step=LENGTH)
         require_declared_type(node)
         require(x.ndim >= 2, f"the input must have rank 2 or more, not {x.ndim}")
         *leading, frames, size = x.shape

@@ -5,14 +5,16 @@ import numpy as np
 from pytflite.arrays import Array
 from pytflite.kernels.base.activation_functions import real_activation, real_sigmoid
 from pytflite.kernels.base.checks import require_same_type
-from pytflite.kernels.recurrent.lstm_tensors import CANDIDATE, OUTPUT, WRITING, LstmTensors
-from pytflite.kernels.recurrent.products import RealProduct, real_stack
+from pytflite.kernels.recurrent.lstm_tensors import CANDIDATE, INPUT_AND_FORGET, OUTPUT, LstmTensors
+from pytflite.kernels.recurrent.products import FloatProduct, float_stack
 from pytflite.runtime.node import Node
 
 _VARIANCE_FLOOR = 1e-8
 
 
-class RealLstmCell:
+class FloatLstmCell:
+    """A `Cell` for LiteRT's lstm_eval::EvalFloat, or EvalHybrid if the weights are integers."""
+
     def __init__(self, node: Node, tensors: LstmTensors) -> None:
         self.tensors, self.width = tensors, tensors.width
         plain = [tensors.cell.tensor, *tensors.biases, *tensors.norms, tensors.projection_bias]
@@ -21,37 +23,37 @@ class RealLstmCell:
         self.activation = real_activation(options.fused_activation_function)
         self.cell_clip, self.projection_clip = options.cell_clip, options.proj_clip
         asymmetric = options.asymmetric_quantize_inputs
-        self.from_input = RealProduct(tensors.input_weights, asymmetric)
-        self.from_hidden = RealProduct(tensors.recurrent_weights, asymmetric)
+        self.from_input = FloatProduct(tensors.input_weights, asymmetric)
+        self.from_hidden = FloatProduct(tensors.recurrent_weights, asymmetric)
         if tensors.aux_weights:
-            self.from_aux = RealProduct(tensors.aux_weights, asymmetric)
+            self.from_aux = FloatProduct(tensors.aux_weights, asymmetric)
         if tensors.projection:
-            self.projection = RealProduct([tensors.projection], asymmetric)
-        self.peepholes = real_stack(tensors.peepholes, "the peepholes")
-        self.norms = real_stack(tensors.norms, "the layer norm weights")
-        self.biases = real_stack(tensors.biases, "the biases")
+            self.projection = FloatProduct([tensors.projection], asymmetric)
+        self.peepholes = float_stack(tensors.peepholes, "the peepholes")
+        self.norms = float_stack(tensors.norms, "the layer norm weights")
+        self.biases = float_stack(tensors.biases, "the biases")
 
-    def drive(self, x: Array, aux: Array | None) -> Array:
+    def input_sums(self, x: Array, aux: Array | None) -> Array:
         sums = self.from_input(x)
         if not self.tensors.norms:
             sums += self.biases()
         return sums if aux is None else sums + self.from_aux(aux)
 
-    def step(self, driven: Array) -> Array:
+    def step(self, input_sums: Array) -> Array:
         tensors = self.tensors
         hidden, cell = tensors.hidden.data, tensors.cell.data[:, None]
-        sums = driven + self.from_hidden(hidden)
+        sums = input_sums + self.from_hidden(hidden)
         if tensors.peepholes:
-            sums[:, WRITING] += self.peepholes()[:-1] * cell
+            sums[:, INPUT_AND_FORGET] += self.peepholes()[:-1] * cell
         candidate = self.activation(self._normalized(sums, CANDIDATE))
-        writing = real_sigmoid(self._normalized(sums, WRITING))
-        forget = writing[:, -1:]
-        admit = 1 - forget if tensors.is_coupled else writing[:, :1]
-        cell[...] = _clipped(forget * cell + admit * candidate, self.cell_clip)
+        gates = real_sigmoid(self._normalized(sums, INPUT_AND_FORGET))
+        forget = gates[:, -1:]
+        input_gate = 1 - forget if tensors.is_coupled else gates[:, :1]
+        cell[...] = _clipped(forget * cell + input_gate * candidate, self.cell_clip)
         if tensors.peepholes:
             sums[:, OUTPUT] += self.peepholes()[-1:] * cell
-        shown = real_sigmoid(self._normalized(sums, OUTPUT)) * self.activation(cell)
-        hidden[...] = self._projected(shown[:, 0])
+        output = real_sigmoid(self._normalized(sums, OUTPUT)) * self.activation(cell)
+        hidden[...] = self._projected(output[:, 0])
         return hidden
 
     def _normalized(self, sums: Array, gates: slice) -> Array:
@@ -63,10 +65,10 @@ class RealLstmCell:
         scaled = centred * (1 / np.sqrt(variance + _VARIANCE_FLOOR))
         return np.asarray(scaled * self.norms()[gates] + self.biases()[gates])
 
-    def _projected(self, shown: Array) -> Array:
+    def _projected(self, output: Array) -> Array:
         if not self.tensors.projection:
-            return shown
-        sums = self.projection(shown)[:, 0]
+            return output
+        sums = self.projection(output)[:, 0]
         if self.tensors.projection_bias:
             sums += self.tensors.projection_bias.data
         return _clipped(sums, self.projection_clip)

@@ -1,7 +1,7 @@
 """The integer LSTM cell that rounds each gate product to 8 bits.
 
-It always has a coupled gate, layer norm and a projection. As in LiteRT, its norm and its curves
-go through float32.
+It always has a coupled gate, layer norm and a projection. As in LiteRT, its norm, sigmoid
+and tanh go through float32.
 """
 
 from functools import cache
@@ -12,15 +12,15 @@ from pytflite.arrays import Array
 from pytflite.format.enums import TensorType as T
 from pytflite.kernels.base.activation_functions import EVERY_INT16, FRACTION_BITS, GATE_EXPONENT
 from pytflite.kernels.base.checks import require, require_type
-from pytflite.kernels.recurrent.layer_norm import FloatNorm
+from pytflite.kernels.recurrent.layer_norm import FloatLayerNorm
 from pytflite.kernels.recurrent.lstm_integer import CellState, Projection
-from pytflite.kernels.recurrent.lstm_tensors import CANDIDATE, OUTPUT, WRITING, LstmTensors
+from pytflite.kernels.recurrent.lstm_tensors import CANDIDATE, INPUT_AND_FORGET, OUTPUT, LstmTensors
 from pytflite.kernels.recurrent.products import IntegerProduct, gate_scales
 from pytflite.numerics.fixed_point import rounding_shift, saturate
 from pytflite.runtime.node import Node
 from pytflite.runtime.tensor import Tensor
 
-NARROW_INTERMEDIATES = 12  # for each gate: its sum, its input product and its recurrent product
+INT8_GATE_INTERMEDIATES = 12  # for each gate: its sum, and its input and recurrent products
 
 # Arguments, in steps of 2^-15, where the last bit of glibc 2.36's tanhf moves the truncated result.
 _TANH_ABOVE = (12810, 16741, 20975, 24659, 24904, 25636, 28812, 31978, 33968)
@@ -44,7 +44,7 @@ def _truncated_tanh(exponent: int) -> Array:
     return saturate(values.astype(np.int64) + np.sign(EVERY_INT16) * errors, 16)
 
 
-class NarrowTerm:
+class Int8GateTerm:
     """One product for each gate, held to int8 and then brought to the scale of the gate's sum."""
 
     def __init__(
@@ -62,9 +62,11 @@ class NarrowTerm:
         return self.to_sum(term - self.zero_points)
 
 
-class NarrowLstmCell:
+class Int8GateLstmCell:
+    """A `Cell` for LiteRT's lstm_eval::EvalInteger8x8_8."""
+
     def __init__(self, node: Node, tensors: LstmTensors) -> None:
-        form = f"an LSTM with {NARROW_INTERMEDIATES} intermediate tensors"
+        form = f"an LSTM with {INT8_GATE_INTERMEDIATES} intermediate tensors"
         require_type(tensors.x, f"the input of {form}", T.INT8)
         require(
             tensors.is_coupled and tensors.norms and not tensors.peepholes,
@@ -75,23 +77,23 @@ class NarrowLstmCell:
         require(self.cell.exponent == -FRACTION_BITS, f"{form} must have a cell scale of 2^-15")
         if node.options.cell_clip >= 1:
             self.cell.low = -(2**15)
-        self.from_input = NarrowTerm(node, tensors.gates, tensors.x, tensors.input_weights, 1)
-        self.from_hidden = NarrowTerm(
+        self.from_input = Int8GateTerm(node, tensors.gates, tensors.x, tensors.input_weights, 1)
+        self.from_hidden = Int8GateTerm(
             node, tensors.gates, self.hidden.tensor, tensors.recurrent_weights, 2
         )
-        self.norm = FloatNorm(tensors)
+        self.norm = FloatLayerNorm(tensors)
         self.projection = Projection(node, tensors, 2.0**-FRACTION_BITS, zero_point=0, wide=True)
 
-    def drive(self, x: Array, aux: Array | None) -> Array:
+    def input_sums(self, x: Array, aux: Array | None) -> Array:
         return self.from_input(x)
 
-    def step(self, driven: Array) -> Array:
+    def step(self, input_sums: Array) -> Array:
         hidden, sigmoid = self.hidden.data, _truncated_sigmoid()
         recurrent = self.from_hidden(hidden)
-        recurrent[:, OUTPUT] = 0  # LiteRT loses this term, to a multiplier from the wrong place
-        sums = self.norm(saturate(driven + recurrent, 16), slice(None))
+        recurrent[:, OUTPUT] = 0  # LiteRT reads the wrong multiplier, and so loses this term
+        sums = self.norm(saturate(input_sums + recurrent, 16), slice(None))
         candidate = _truncated_tanh(GATE_EXPONENT)[sums[:, CANDIDATE]]
-        cell = self.cell.update(sigmoid[sums[:, WRITING]], candidate)
-        shown = sigmoid[sums[:, OUTPUT]] * _truncated_tanh(-FRACTION_BITS)[cell]
-        hidden[...] = self.projection(rounding_shift(shown[:, 0], FRACTION_BITS))
+        cell = self.cell.update(sigmoid[sums[:, INPUT_AND_FORGET]], candidate)
+        output = sigmoid[sums[:, OUTPUT]] * _truncated_tanh(-FRACTION_BITS)[cell]
+        hidden[...] = self.projection(rounding_shift(output[:, 0], FRACTION_BITS))
         return hidden

@@ -8,7 +8,7 @@ from pytflite.kernels.signal.checks import require_small_state
 from pytflite.runtime.node import Node
 
 
-class CircularBuffer:
+class RingBuffer:
     """One queue for each row, all in step. It lives in the node's state, so a reset restores it.
 
     Each queue starts with `prefill` copies of `fill`.
