@@ -1,1 +1,4 @@
-"""The compiled back end: runs of nodes become native calls, through LLVM."""
+"""The compiled back end: runs of nodes become native calls, through LLVM.
+
+`backend.py` takes a subgraph through `lower`, `plan`, `codegen` and `native`, in that order.
+"""

@@ -1,93 +1,90 @@
-"""Groups the nodes that can be compiled into native calls."""
+"""Takes a subgraph through the JIT's stages, and decides when that is worth the time."""
 
 import time
 import warnings
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import partial
 
-from pytflite.jit.codegen.routine import Launch
-from pytflite.jit.lower.dispatch import try_lower
-from pytflite.jit.native.compiler import Library
-from pytflite.jit.native.driver import NativeCall, Workers
-from pytflite.jit.native.memory import Workspace
+from pytflite.jit.lower.partition import lower_nodes
+from pytflite.jit.native.compiler import load_routines
+from pytflite.jit.native.linker import link
 from pytflite.jit.native.targets import choose_target
-from pytflite.jit.plan.builder import Program
+from pytflite.jit.native.threads import Workers
+from pytflite.jit.plan.assemble import LoweredCall, assemble
+from pytflite.jit.plan.program import NativeCall, NumpyCall, Program
 from pytflite.runtime.backend import Backend, Task
+from pytflite.runtime.context import Place
 from pytflite.runtime.node import Node
 from pytflite.runtime.tensor import Tensor
 
-Piece = Node | list[Launch]  # a node that stays on NumPy, or one native call
-
 
 class JitBackend(Backend):
+    """Runs the nodes that can be compiled in native code, and the others on NumPy.
+
+    If it `falls_back`, a failure to compile is a warning, and the whole subgraph runs on NumPy.
+    """
+
     name = "jit"
 
     def __init__(self, threads: int, falls_back: bool) -> None:
         self.workers = Workers(threads)
         self.falls_back = falls_back
         self.target = choose_target()
+        self.programs: dict[int, Program] = {}  # what an invoke of each subgraph now runs
         self._compile_seconds: dict[int, float] = {}  # of each subgraph's last compile
 
     def tasks(self, nodes: Sequence[Node], kept: Collection[Tensor]) -> list[Task]:
         if not nodes:
             return []
         subgraph = nodes[0].subgraph_index
-
-        def compile_() -> list[Task]:
-            start = time.perf_counter()
-            tasks = self._compile(self._pieces(nodes, kept), nodes)
-            self._compile_seconds[subgraph] = time.perf_counter() - start
-            return tasks
-
         if subgraph not in self._compile_seconds:
-            return compile_()
+            return self._compile_subgraph(nodes, kept)
+        self.programs.pop(subgraph, None)
+        compile_ = partial(self._compile_subgraph, nodes, kept)
         return [CompileWhenItPays(nodes, compile_, self._compile_seconds[subgraph])]
 
     def task_per_node(self, nodes: Sequence[Node]) -> list[Task]:
-        pieces = (piece for node in nodes for piece in self._pieces([node], node.outputs))
-        return self._compile(pieces, nodes)
+        calls = (call for node in nodes for call in lower_nodes([node], node.outputs, self.target))
+        return self._compile(calls, nodes)[1]
 
-    def _pieces(self, nodes: Sequence[Node], kept: Collection[Tensor]) -> Iterator[Piece]:
-        last_read = {tensor: i for i, node in enumerate(nodes) for tensor in node.inputs}
-        last_read |= dict.fromkeys(kept, len(nodes))
+    def compile_report(self) -> dict[Place, str | None]:
+        report: dict[Place, str | None] = {}
+        for program in self.programs.values():
+            for call in program.calls:
+                if isinstance(call, NativeCall):
+                    report |= dict.fromkeys(call.nodes)
+                else:
+                    report[call.node] = call.reason
+        return report
 
-        def finish(program: Program, end: int) -> list[Launch]:
-            return program.finish(t for t in program.results if last_read.get(t, -1) >= end)
+    def _compile_subgraph(self, nodes: Sequence[Node], kept: Collection[Tensor]) -> list[Task]:
+        subgraph, start = nodes[0].subgraph_index, time.perf_counter()
+        self.programs[subgraph], tasks = self._compile(lower_nodes(nodes, kept, self.target), nodes)
+        self._compile_seconds[subgraph] = time.perf_counter() - start
+        return tasks
 
-        program, is_empty = Program(self.target), True
-        for position, node in enumerate(nodes):
-            if try_lower(node, program):
-                is_empty = False
-                continue
-            if not is_empty:
-                yield finish(program, position)
-            yield node
-            program, is_empty = Program(self.target), True
-        if not is_empty:
-            yield finish(program, len(nodes))
-
-    def _compile(self, pieces: Iterator[Piece], nodes: Sequence[Node]) -> list[Task]:
+    def _compile(
+        self, calls: Iterable[LoweredCall | NumpyCall], nodes: Sequence[Node]
+    ) -> tuple[Program, list[Task]]:
+        """`calls` is lazy, so that a failure in lowering is caught here too."""
         try:
-            return self._link(list(pieces), nodes)
+            program, routines = assemble(list(calls))
+            if any(isinstance(call, NativeCall) for call in program.calls):
+                code = load_routines(program, routines, self.target)
+                return program, link(program, code, nodes, self.workers)
         except Exception as error:  # a slow answer is better than none, whatever went wrong
             if not self.falls_back:
                 raise
             warnings.warn(f"running on NumPy, as compiling failed: {error!r}", stacklevel=1)
-            return Backend().task_per_node(nodes)
-
-    def _link(self, pieces: list[Piece], nodes: Sequence[Node]) -> list[Task]:
-        calls = [piece for piece in pieces if isinstance(piece, list)]
-        if not calls:
-            return [piece.run for piece in pieces if isinstance(piece, Node)]
-        routines = {launch.key: launch.routine for call in calls for launch in call}
-        workspace = Workspace(calls, nodes[0].context.budget)
-        shared = Library.of(routines, self.target), workspace, self.workers
-        return [(p if isinstance(p, Node) else NativeCall(p, *shared)).run for p in pieces]
+            program, _ = assemble([NumpyCall(node.place, "compiling failed") for node in nodes])
+        return program, Backend().task_per_node(nodes)
 
 
 class CompileWhenItPays:
     """After a resize, runs on NumPy until that has taken as long as compiling is expected to.
 
-    A caller who keeps resizing so never compiles, and one who stops pays at most double.
+    A caller who keeps resizing therefore never waits for a compile. One who stops loses at most
+    the time of one compile.
     """
 
     def __init__(

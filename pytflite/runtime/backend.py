@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 
+from pytflite.runtime.context import Place
 from pytflite.runtime.node import Node
 from pytflite.runtime.tensor import Tensor
 
@@ -9,7 +10,7 @@ Task = Callable[[], object]
 
 
 class Backend:
-    """The NumPy back end: each node runs its kernel's Eval. The JIT overrides both methods."""
+    """The NumPy back end: each node runs its kernel's Eval. The JIT overrides each method."""
 
     name = "numpy"
 
@@ -23,3 +24,11 @@ class Backend:
     def task_per_node(self, nodes: Sequence[Node]) -> list[Task]:
         """One call for each node, which leaves that node's outputs in their tensors."""
         return [node.run for node in nodes]
+
+    def compile_report(self) -> dict[Place, str | None]:
+        """For each node, None if invokes run it in native code, or else the reason why not.
+
+        It lists the nodes that a compiler has looked at: not folded ones, and none of a subgraph
+        that has not been compiled for its present shapes.
+        """
+        return {}

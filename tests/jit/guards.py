@@ -6,8 +6,9 @@ import mmap
 import numpy as np
 import pytest
 
-from pytflite.jit import backend
-from pytflite.jit.native.memory import SLACK
+from pytflite.jit.native import linker
+from pytflite.jit.native.memory import buffer_arrays
+from pytflite.jit.plan.program import ConstantBuffer, WorkspaceBuffer
 from pytflite.runtime.arena import Arena
 from tests.support.cases import POISON
 
@@ -42,21 +43,14 @@ def guard(monkeypatch, side):
             if not resident.dtype.hasobject and resident.nbytes:
                 resident.data = guarded_copy(resident.data, side)
 
-    class Apart:
-        def __init__(self, calls, budget):
-            self.memory = {}
-
-        def address(self, view):
-            block = view.block
-            if block not in self.memory:
-                if block.array is None:
-                    self.memory[block] = guarded_bytes(block.nbytes + SLACK, side)
-                else:
-                    is_fixed = not block.array.flags.writeable
-                    self.memory[block] = (
-                        guarded_copy(block.array, side) if is_fixed else block.array
-                    )
-            return self.memory[block].ctypes.data + view.offset * view.dtype.itemsize
+    def arrays_apart(program, nodes):
+        arrays = buffer_arrays(program, nodes)
+        for number, (buffer, array) in enumerate(zip(program.buffers, arrays, strict=True)):
+            if isinstance(buffer, WorkspaceBuffer):
+                arrays[number] = guarded_bytes(buffer.size, side)
+            elif isinstance(buffer, ConstantBuffer) or not array.flags.writeable:
+                arrays[number] = guarded_copy(array, side)
+        return arrays
 
     monkeypatch.setattr(Arena, "commit", commit_apart)
-    monkeypatch.setattr(backend, "Workspace", Apart)
+    monkeypatch.setattr(linker, "buffer_arrays", arrays_apart)

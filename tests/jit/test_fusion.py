@@ -2,25 +2,25 @@ import pytest
 
 import pytflite
 from pytflite.format.writer import write_model
-from pytflite.jit.native.driver import NativeCall
+from pytflite.jit.plan.program import NativeCall
 from tests.jit.nets import NETS
 from tests.support.cases import check
 
 
-def tasks_of(**arguments):
+def calls_of(**arguments):
     interpreter = pytflite.Interpreter(**arguments, backend="jit")
     interpreter.allocate_tensors()
     interpreter.invoke()
-    return [type(task.__self__) for task in interpreter._main._tasks]
+    return [type(call) for call in interpreter._graph.backend.programs[0].calls]
 
 
 @pytest.mark.parametrize("net", NETS, ids=lambda net: net.name)
 def test_a_fused_network_is_right_and_is_one_call(net):
     check(net, ["jit"])
-    assert tasks_of(model_content=write_model(net.built[0])) == [NativeCall]
+    assert calls_of(model_content=write_model(net.built[0])) == [NativeCall]
 
 
 def test_each_mlperf_tiny_model_is_one_call(corpus):
-    calls = {path.stem: tasks_of(model_path=path) for path in corpus.glob("tiny/*.tflite")}
+    calls = {path.stem: calls_of(model_path=path) for path in corpus.glob("tiny/*.tflite")}
     assert calls
     assert calls == {name: [NativeCall] for name in calls}

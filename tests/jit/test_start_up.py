@@ -12,7 +12,7 @@ from tests.jit.nets import INT8_NET
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
-    driver._driver()  # compiled once in a process, and so kept out of the counts
+    driver.load_driver()  # compiled once in a process, and so kept out of the counts
     monkeypatch.setenv(cache.CACHE_VARIABLE, str(tmp_path / "code"))
     return tmp_path / "code"
 

@@ -9,10 +9,12 @@ import pytest
 
 import pytflite
 from pytflite.jit import backend
-from pytflite.jit.lower.dispatch import has_lowering, try_lower
+from pytflite.jit.codegen.module import module_text
+from pytflite.jit.lower.dispatch import has_lowering
+from pytflite.jit.lower.partition import lower_nodes
 from pytflite.jit.native import targets
-from pytflite.jit.native.compiler import module_text, target_machine
-from pytflite.jit.plan.builder import Program
+from pytflite.jit.native.compiler import target_machine
+from pytflite.jit.plan.assemble import assemble
 from pytflite.runtime.registry import REGISTRY
 from tests.jit.guards import guard
 from tests.jit.nets import INT8_NET, NETS
@@ -79,9 +81,8 @@ def test_the_environment_names_a_target(monkeypatch):
 def test_the_byte_dot_product_becomes_one_instruction(name):
     target, interpreter = targets.TARGETS[name], pytflite.Interpreter(model_content=INT8_NET)
     interpreter.allocate_tensors()
-    program, graph = Program(target), interpreter._main
-    assert all(try_lower(node, program) for node in graph.nodes)
-    routines = [launch.routine for launch in program.finish(graph.outputs)]
+    graph = interpreter._main
+    _, routines = assemble(list(lower_nodes(graph.nodes, graph.outputs, target)))
     module = llvm.parse_assembly(module_text(routines, target))
     register = "zmm" if target.lanes == 16 else "ymm"
     assert re.search(rf"vpdpbusd\s.*{register}", target_machine(target).emit_assembly(module))

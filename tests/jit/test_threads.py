@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 
 import pytflite
-from pytflite.jit.native import driver
+from pytflite.jit.native import threads as threads_module
 from tests.jit.nets import INT8_NET, NETS
 from tests.support.cases import check
 
 
 @pytest.fixture(autouse=True)
 def share_even_small_work(monkeypatch):
-    monkeypatch.setattr(driver, "_LEAST_WORK_TO_WAKE_FOR", 0)
-    monkeypatch.setattr(driver, "_LEAST_WORK_IN_A_TICKET", 1)
+    monkeypatch.setattr(threads_module, "_LEAST_WORK_TO_WAKE_FOR", 0)
+    monkeypatch.setattr(threads_module, "_LEAST_WORK_IN_A_TICKET", 1)
     monkeypatch.setattr(os, "cpu_count", lambda: 8)
 
 

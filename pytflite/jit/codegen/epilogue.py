@@ -6,35 +6,22 @@ all steps of an epilogue. That is the whole of fusion.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
+from pytflite.jit.codegen.formula import Formula
 from pytflite.jit.codegen.ir import Pointer, Position, Value
 from pytflite.jit.codegen.routine import Argument
-from pytflite.jit.plan.views import View
 
-Memory = TypeVar("Memory", View, Argument)
-Other = TypeVar("Other", View, Argument)
-
-
-@dataclass(frozen=True, repr=False)
-class Formula:
-    """A function of vectors, with some last arguments that are built into the code."""
-
-    function: Callable[..., Value]
-    constants: tuple[Any, ...] = ()
-    takes_table: bool = False  # its last operand is passed as a pointer, not loaded
-
-    def __repr__(self) -> str:
-        return f"{self.function.__module__}.{self.function.__qualname__}{self.constants}"
-
-
-def formula(function: Callable[..., Value], *constants: Any) -> Formula:
-    return Formula(function, constants)
+Memory = TypeVar("Memory")  # a `View` while it is planned, and an `Argument` in a routine
+Other = TypeVar("Other")
 
 
 @dataclass
 class Epilogue(Generic[Memory]):
-    """Value 0 is what the routine produced, and step k makes value k + 1."""
+    """Steps and stores over numbered values: the routine makes value 0, and step k value k + 1.
+
+    A step's operand is the number of an earlier value, or memory with the result's shape.
+    """
 
     steps: list[tuple[Formula, list[int | Memory]]] = field(default_factory=list)
     stores: list[tuple[int, Memory]] = field(default_factory=list)
@@ -65,6 +52,6 @@ class Epilogue(Generic[Memory]):
                     arguments.append(operand.pointer(f).moved(operand.offset(at)))
                 else:
                     arguments.append(operand.load(f, at, produced.lanes))
-            values.append(step.function(*arguments, *step.constants))
+            values.append(step(*arguments))
         for number, destination in self.stores:
             destination.store(at, values[number])

@@ -4,12 +4,9 @@ import struct
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
-
-if TYPE_CHECKING:
-    from pytflite.jit.native.targets import Target
 
 DType = np.dtype[Any]
 BOOL, I8, U8, I16, I32, U32, I64, U64, F32, F64 = (
@@ -28,8 +25,8 @@ def type_name(dtype: DType, lanes: int = 1) -> str:
 class Function:
     """One function under construction. An instruction that was already made is not made again."""
 
-    def __init__(self, target: "Target") -> None:
-        self.target = target
+    def __init__(self, register_lanes: int) -> None:
+        self.register_lanes = register_lanes  # of 32 bits, in one of the target's registers
         self.lines = ["entry:"]
         self.declarations: set[str] = set()
         self._block = "%entry"
@@ -298,7 +295,11 @@ Position = Index | int
 
 @dataclass(frozen=True, slots=True)
 class Pointer:
-    """Elements in memory. No function reads what it writes, so loads may be shared and moved."""
+    """An address of elements, whose positions and strides count elements too.
+
+    Loads are marked invariant, so that LLVM may share and move them. A function must therefore
+    never read memory that it also writes.
+    """
 
     f: Function
     name: str

@@ -1,13 +1,15 @@
-"""How many values become one."""
+"""How a routine combines many values into one."""
 
 from dataclasses import dataclass
 
-from pytflite.jit.codegen.epilogue import Formula
+from pytflite.jit.codegen.formula import Formula
 from pytflite.jit.codegen.ir import DType, Value
 
 
 @dataclass(frozen=True)
-class Fold:
+class Reducer:
+    """A total of type `dtype` begins at `start`, and takes in each value through `combine`."""
+
     combine: Formula
     start: float
     dtype: DType
@@ -15,5 +17,5 @@ class Fold:
     def __call__(self, total: Value, x: Value, weight: Value | None = None) -> Value:
         """Only a sum takes weights."""
         if weight is None:
-            return self.combine.function(total, x)
+            return self.combine(total, x)
         return x.apply("fmuladd", weight, total) if self.dtype.kind == "f" else total + x * weight

@@ -1,18 +1,15 @@
-"""What an emitter makes: a native function with every shape and stride built in."""
+"""The base of routines, and the index arithmetic that they share."""
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 from pytflite.arrays import Shape
 from pytflite.jit.codegen.ir import DType, Function, Index, Pointer, Position, Value
-from pytflite.jit.plan.views import View
 
 
 class Argument(NamedTuple):
-    """A view as a routine sees it. The address comes at run time, so equal layers share code."""
+    """Strided memory whose address comes at run time, so that equal layers can share code."""
 
     number: int
     dtype: DType
@@ -36,19 +33,16 @@ class Argument(NamedTuple):
         self.pointer(value.f).store(self.offset(at), value, self.strides[-1])
 
 
-class Binder:
-    """Turns views into a routine's arguments, and remembers which they were."""
-
-    def __init__(self) -> None:
-        self.views: list[View] = []
-
-    def __call__(self, view: View) -> Argument:
-        self.views.append(view)
-        return Argument(len(self.views) - 1, view.dtype, view.strides)
-
-
 class Routine:
-    """Subclasses are frozen dataclasses. Equal ones make equal code, so `repr` is the cache key."""
+    """The description of one native function, with every shape and stride built in.
+
+    A subclass is a frozen dataclass of plain values. Its code may depend on nothing but those
+    fields and the target, because routines with the same `key` share code, on disk too.
+    """
+
+    @property
+    def key(self) -> str:
+        return f"{type(self).__module__}.{self!r}"
 
     @property
     def parts(self) -> int:
@@ -61,20 +55,12 @@ class Routine:
         raise NotImplementedError
 
     def emit(self, f: Function, part: Index) -> None:
+        """Write the instructions that do one part of the work."""
         raise NotImplementedError
 
 
-@dataclass(frozen=True)
-class Launch:
-    routine: Routine
-    views: list[View]
-
-    @cached_property
-    def key(self) -> str:
-        return repr(self.routine)
-
-
 def unravel(index: Position, shape: Shape) -> list[Position]:
+    """As NumPy's unravel_index."""
     at: list[Position] = []
     for axis in reversed(range(len(shape))):
         is_outermost = math.prod(shape[:axis]) == 1
@@ -84,7 +70,7 @@ def unravel(index: Position, shape: Shape) -> list[Position]:
 
 
 def tile_start(number: Position, size: int, total: int) -> Position:
-    """Where a tile begins. The last moves back to overlap, and so needs no code of its own."""
+    """Where a tile begins. A short last tile moves back and overlaps, so one code serves all."""
     start = number * size
     if total % size == 0:
         return start
@@ -95,17 +81,17 @@ def tile_start(number: Position, size: int, total: int) -> Position:
     )
 
 
-def floor_power(count: int) -> int:
+def floor_power_of_two(count: int) -> int:
     return 1 << (count.bit_length() - 1)
 
 
-def pieces(count: int) -> Iterator[tuple[int, int]]:
+def power_of_two_pieces(count: int) -> Iterator[tuple[int, int]]:
     """(start, length) of the power-of-two pieces that make up `count`, the longest first."""
     start = 0
     while start < count:
-        yield start, floor_power(count - start)
-        start += floor_power(count - start)
+        yield start, floor_power_of_two(count - start)
+        start += floor_power_of_two(count - start)
 
 
-def tiles(count: int, size: int) -> int:
+def ceil_div(count: int, size: int) -> int:
     return -(-count // size)

@@ -1,4 +1,7 @@
-"""Says each family of operators in terms of the general routines, from what Prepare derived."""
+"""Nodes to operations and elementwise steps, from what each kernel's Prepare derived.
+
+Each module registers its functions with `dispatch.lower`, so all of them are imported here.
+"""
 
 import importlib
 import pkgutil

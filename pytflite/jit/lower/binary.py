@@ -1,16 +1,18 @@
-"""Elementwise operators of two inputs."""
+"""Elementwise operators of two inputs or more."""
 
+import functools
 import math
 from collections.abc import Callable
 
 import numpy as np
 
-from pytflite.jit.codegen.epilogue import Formula, formula
+from pytflite.format.enums import TensorType as T
+from pytflite.jit.codegen.formula import Formula, formula
 from pytflite.jit.codegen.ir import F32, I32, U8, DType, Value
 from pytflite.jit.codegen.vector import basic, fixed_point, real
-from pytflite.jit.lower.dispatch import Declined, lower, only_if
-from pytflite.jit.lower.requantize import requantize
-from pytflite.jit.plan.builder import Item, Program
+from pytflite.jit.lower.dispatch import NO_VECTOR_FORM, Declined, lower, only_if
+from pytflite.jit.lower.requantize import apply_rescale, requantize
+from pytflite.jit.plan.builder import Builder, LazyArray
 from pytflite.kernels.elementwise import binary_unscaled
 from pytflite.kernels.elementwise.binary import Binary, squared_difference
 from pytflite.kernels.elementwise.binary_formulas import (
@@ -22,6 +24,7 @@ from pytflite.kernels.elementwise.binary_formulas import (
     ShiftedSum,
 )
 from pytflite.kernels.elementwise.leaky_activations import leak
+from pytflite.kernels.reduction.sums import AddN
 from pytflite.numerics.rescale import Rounding
 from pytflite.runtime.node import Node
 
@@ -52,70 +55,88 @@ _RELATIONS: dict[object, str] = {
 
 
 @lower.register
-def _(kernel: Binary, node: Node, program: Program) -> None:
-    (a, b), (output,) = (program[tensor] for tensor in node.inputs), node.outputs
+def _(kernel: Binary, node: Node, builder: Builder) -> None:
+    (a, b), (output,) = (builder[tensor] for tensor in node.inputs), node.outputs
     dtype = output.dtype
     match how := kernel.formula:
         case Plain(function=binary_unscaled.power):
             exponent = node.inputs[1]
-            only_if(dtype == F32 and exponent.is_constant and exponent.size == 1)
-            only_if(exponent.data.item() in (2, 3, 4))
-            result = program.apply(formula(real.power, int(exponent.data.item())), a)
+            is_known = dtype == F32 and exponent.is_constant and exponent.size == 1
+            is_small = is_known and exponent.data.item() in (2, 3, 4)
+            only_if(is_small, "only float32 to a constant power of 2, 3 or 4 is compiled")
+            result = builder.apply(formula(real.power, int(exponent.data.item())), a)
         case Plain():
-            result = _plain(program, how, a, b)
+            result = _plain(builder, how, a, b)
         case QuantizedSum():
-            total = _total(program, how, a, b)
+            total = _total(builder, how, a, b)
             if isinstance(how, QuantizedSquaredSum):
-                total = program.apply(formula(basic.multiply), total, total)
-            result = requantize(program, total, how.requantize, dtype)
+                total = builder.apply(formula(basic.multiply), total, total)
+            result = requantize(builder, total, how.requantize, dtype)
         case ShiftedSum():
-            only_if(max(how.right_shifts) < 31)
-            total = program.apply(formula(_shifted_sum, *how.right_shifts, how.sign), a, b)
-            result = program.apply(formula(basic.clamp, how.low, how.high), total)
+            only_if(max(how.right_shifts) < 31, "its scales are too far apart")
+            total = builder.apply(formula(_shifted_sum, *how.right_shifts, how.sign), a, b)
+            result = builder.apply(formula(basic.clamp, how.low, how.high), total)
         case QuantizedProduct():
-            product = program.apply(formula(_centred_product, *how.zero_points), a, b, dtype=I32)
-            result = requantize(program, product, how.requantize, dtype)
+            product = builder.apply(formula(_centred_product, *how.zero_points), a, b, dtype=I32)
+            result = requantize(builder, product, how.requantize, dtype)
         case QuantizedLeak():
-            result = _leak(program, how, a, b)
+            result = _leak(builder, how, a, b)
         case _:
-            raise Declined
-    program[output] = result
+            raise Declined(NO_VECTOR_FORM)
+    builder[output] = result
 
 
-def _plain(program: Program, how: Plain, a: Item, b: Item) -> Item:
+@lower.register
+def _(kernel: AddN, node: Node, builder: Builder) -> None:
+    only_if(node.outputs[0].type is not T.INT8, "sums of int8 are not compiled")
+    add = functools.partial(builder.apply, formula(basic.add))
+    builder[node.outputs[0]] = functools.reduce(add, (builder[x] for x in node.inputs))
+
+
+def _plain(builder: Builder, how: Plain, a: LazyArray, b: LazyArray) -> LazyArray:
     if how.function in _RELATIONS:
         step = formula(_in_type, formula(basic.compare, _RELATIONS[how.function]), a.dtype)
-        return program.apply(step, a, b, dtype=U8)
-    only_if(how.function in _FUNCTIONS)
-    result = program.apply(formula(_in_type, formula(_FUNCTIONS[how.function]), a.dtype), a, b)
+        return builder.apply(step, a, b, dtype=U8)
+    only_if(how.function in _FUNCTIONS, NO_VECTOR_FORM)
+    result = builder.apply(formula(_in_type, formula(_FUNCTIONS[how.function]), a.dtype), a, b)
     if (how.low, how.high) == (-math.inf, math.inf):
         return result
-    return program.apply(formula(basic.clamp, how.low, how.high), result)
+    return builder.apply(formula(basic.clamp, how.low, how.high), result)
 
 
-def _total(program: Program, how: QuantizedSum, a: Item, b: Item) -> Item:
-    terms = []
-    for zero_point, rescale in zip(how.zero_points, how.rescales, strict=True):
-        only_if(rescale.rounding is Rounding.DOUBLE)
-        terms.append((zero_point, how.left_shift, int(rescale.mantissa), int(rescale.exponent)))
-    return program.apply(formula(_rescaled_sum, *terms, how.sign), a, b, dtype=I32)
+def _total(builder: Builder, how: QuantizedSum, a: LazyArray, b: LazyArray) -> LazyArray:
+    """Each input is centred, shifted left and rescaled, and then they are added or subtracted."""
+    terms = list(zip(how.zero_points, how.rescales, strict=True))
+    if all(rescale.rounding is Rounding.DOUBLE for rescale in how.rescales):
+        # The usual case has a form whose constants are in the code, where most of them cancel.
+        constants = [(zero, how.left_shift, int(r.mantissa), int(r.exponent)) for zero, r in terms]
+        return builder.apply(formula(_rescaled_sum, *constants, how.sign), a, b, dtype=I32)
+    rescaled = []
+    for x, (zero_point, rescale) in zip((a, b), terms, strict=True):
+        shifted = builder.apply(formula(_shifted, zero_point, how.left_shift), x, dtype=I32)
+        rescaled.append(apply_rescale(builder, shifted, rescale))
+    return builder.apply(formula(basic.add if how.sign > 0 else basic.subtract), *rescaled)
 
 
-def _leak(program: Program, how: QuantizedLeak, a: Item, b: Item) -> Item:
-    x = program.apply(formula(basic.offset, I32, -how.zero_points[0]), a, dtype=I32)
-    sloped = program.apply(formula(_centred_product, 0, how.zero_points[1]), x, b)
-    above = requantize(program, x, how.above, a.dtype)
-    below = requantize(program, sloped, how.below, a.dtype)
-    return program.apply(formula(_by_sign), x, above, below, dtype=a.dtype)
+def _leak(builder: Builder, how: QuantizedLeak, a: LazyArray, b: LazyArray) -> LazyArray:
+    x = builder.apply(formula(basic.offset, I32, -how.zero_points[0]), a, dtype=I32)
+    sloped = builder.apply(formula(_centred_product, 0, how.zero_points[1]), x, b)
+    above = requantize(builder, x, how.above, a.dtype)
+    below = requantize(builder, sloped, how.below, a.dtype)
+    return builder.apply(formula(_by_sign), x, above, below, dtype=a.dtype)
 
 
 def _in_type(a: Value, b: Value, step: Formula, dtype: DType) -> Value:
-    return step.function(a.astype(dtype), b.astype(dtype), *step.constants)
+    return step(a.astype(dtype), b.astype(dtype))
 
 
 def _rescaled_sum(a: Value, b: Value, first: Term, second: Term, sign: int) -> Value:
     a, b = fixed_point.centre_and_rescale(a, *first), fixed_point.centre_and_rescale(b, *second)
     return a + b if sign > 0 else a - b
+
+
+def _shifted(x: Value, zero_point: int, left_shift: int) -> Value:
+    return (x.astype(I32) - zero_point) << left_shift
 
 
 def _shifted_sum(a: Value, b: Value, a_shift: int, b_shift: int, sign: int) -> Value:

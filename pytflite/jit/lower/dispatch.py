@@ -6,61 +6,67 @@ import numpy as np
 
 from pytflite.format.enums import TensorType
 from pytflite.format.records import ABSENT
-from pytflite.jit.plan.builder import Program
+from pytflite.jit.plan.builder import Builder
 from pytflite.kernels.base.scratch_limit import ScratchLimited
 from pytflite.runtime.node import Kernel, Node, Phase
 from pytflite.runtime.registry import REGISTRY
 from pytflite.runtime.tensor import Storage, Tensor
 
+NO_VECTOR_FORM = "its function has no compiled form"
+
 
 class Declined(Exception):
-    """The node stays on NumPy. Raised before any of its outputs is set."""
+    """The node stays on NumPy, for the reason in the message. Raised before any output is set."""
 
 
-def only_if(condition: object) -> None:
+def only_if(condition: object, reason: str) -> None:
+    """Decline the node unless `condition` holds. The `reason` is worded for users."""
     if not condition:
-        raise Declined
+        raise Declined(reason)
 
 
 @functools.singledispatch
-def lower(kernel: Kernel, node: Node, program: Program) -> None:
-    """Add the node's work to the program, and set an item for each of its outputs."""
-    raise Declined
+def lower(kernel: Kernel, node: Node, builder: Builder) -> None:
+    """Add the node's work to the builder, and set each of its outputs there.
+
+    A family of kernels registers a function here for its base class.
+    """
+    raise Declined("its operator is not compiled")
 
 
 def has_lowering(kernel: type[Kernel]) -> bool:
     return lower.dispatch(kernel) is not lower.dispatch(Kernel)
 
 
-def try_lower(node: Node, program: Program) -> bool:
-    try:
-        only_if(_is_proven(node))
-        only_if(not (isinstance(node.kernel, ScratchLimited) and node.kernel.is_sliced_on_request))
-        lower(node.kernel, node, program)
-    except Declined:
-        return False
-    return True
+def lower_node(node: Node, builder: Builder) -> None:
+    """Lower the node, or raise `Declined`."""
+    if has_lowering(type(node.kernel)):
+        _require_safe(node)
+    lower(node.kernel, node, builder)
 
 
-def _is_proven(node: Node) -> bool:
+def _require_safe(node: Node) -> None:
     """Native code checks no bounds, so our own kernel's Prepare must have fixed each shape."""
-    registration = REGISTRY.get(node.op)
-    return (
-        registration is not None
-        and type(node.kernel) is registration.kernel
-        and node.phase is Phase.STATIC
-        and all(tensor.storage is Storage.ARENA and tensor.size for tensor in node.outputs)
-        and all(_is_plain(t) for t in (*node.inputs, *node.outputs) if t.index != ABSENT)
-    )
+    kernel, registration = node.kernel, REGISTRY.get(node.op)
+    only_if(registration and type(kernel) is registration.kernel, "its kernel is a custom one")
+    only_if(node.phase is Phase.STATIC, "its shapes are known only during an invoke")
+    only_if(all(t.storage is Storage.ARENA for t in node.outputs), "it writes a variable tensor")
+    is_sliced = isinstance(kernel, ScratchLimited) and kernel.is_sliced_on_request
+    only_if(not is_sliced, "it works in slices, to keep to scratch_limit")
+    for tensor in (*node.inputs, *node.outputs):
+        if tensor.index != ABSENT:
+            _require_plain(tensor)
 
 
-def _is_plain(tensor: Tensor) -> bool:
+def _require_plain(tensor: Tensor) -> None:
     dtype = tensor.dtype
-    if tensor.type is TensorType.BFLOAT16:  # held as float32, but rounded to fewer bits
-        return False
+    # This refuses bfloat16 too, which is held as float32 but rounded to fewer bits.
+    if dtype.kind not in "iub" and tensor.type is not TensorType.FLOAT32:
+        raise Declined(f"{tensor.type} is not compiled")
+    size = tensor.size
+    only_if(size, "it has an empty tensor")
     if dtype.kind in "iu" and dtype.itemsize <= 2:
         limits = np.iinfo(dtype)
-        return bool(tensor.size and limits.min <= tensor.zero_point <= limits.max)
-    return bool(
-        0 < tensor.size < 2**31 and (dtype.kind in "iub" or tensor.type is TensorType.FLOAT32)
-    )
+        only_if(limits.min <= tensor.zero_point <= limits.max, "a zero point does not fit its type")
+    else:
+        only_if(size < 2**31, "it has a tensor of 2^31 elements or more")

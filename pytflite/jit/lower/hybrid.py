@@ -1,31 +1,33 @@
 """Quantises a float input on the fly, as `numerics.hybrid` does."""
 
-from pytflite.jit.codegen.epilogue import formula
+from pytflite.jit.codegen.formula import formula
 from pytflite.jit.codegen.ir import F32, F64, I16, Value
-from pytflite.jit.codegen.reducer import Fold
+from pytflite.jit.codegen.reducer import Reducer
 from pytflite.jit.codegen.vector import basic
 from pytflite.jit.codegen.vector.fixed_point import round_to_integer
-from pytflite.jit.lower.reduce_axes import fold_axes
-from pytflite.jit.plan.builder import Item, Program
+from pytflite.jit.lower.reduce_axes import reduce_axes
+from pytflite.jit.plan.builder import Builder, LazyArray
 
 
-def quantize_rows(program: Program, x: Item, axes: int, asymmetric: bool) -> tuple[Item, Item]:
+def quantize_rows(
+    builder: Builder, x: LazyArray, axes: int, asymmetric: bool
+) -> tuple[LazyArray, LazyArray]:
     """Whole numbers less their zero point, and the scale of each row, which is the last `axes`."""
     row = range(len(x.shape) - axes, len(x.shape))
     low, high = (
-        fold_axes(program, x, row, Fold(formula(combine), 0, F32))
+        reduce_axes(builder, x, row, Reducer(formula(combine), 0, F32))
         for combine in (basic.minimum, basic.maximum)
     )
     if asymmetric:
-        scale = program.apply(formula(_asymmetric_scale), low, high, dtype=F64)
-        zero_point = program.apply(formula(_zero_point), low, scale)
-        scale = program.apply(formula(basic.convert, F32), scale, dtype=F32)
-        factor = program.apply(formula(basic.divide), Item.constant(1, F32), scale)
-        return program.apply(formula(_asymmetric), x, factor, zero_point, dtype=I16), scale
-    largest, top = program.apply(formula(_largest), low, high), Item.constant(127, F32)
-    factor = program.apply(formula(basic.divide), top, largest)
-    scale = program.apply(formula(basic.divide), largest, top)
-    return program.apply(formula(_symmetric), x, factor, dtype=I16), scale
+        scale = builder.apply(formula(_asymmetric_scale), low, high, dtype=F64)
+        zero_point = builder.apply(formula(_zero_point), low, scale)
+        scale = builder.apply(formula(basic.convert, F32), scale, dtype=F32)
+        factor = builder.apply(formula(basic.divide), LazyArray.constant(1, F32), scale)
+        return builder.apply(formula(_asymmetric), x, factor, zero_point, dtype=I16), scale
+    largest, top = builder.apply(formula(_largest), low, high), LazyArray.constant(127, F32)
+    factor = builder.apply(formula(basic.divide), top, largest)
+    scale = builder.apply(formula(basic.divide), largest, top)
+    return builder.apply(formula(_symmetric), x, factor, dtype=I16), scale
 
 
 def _asymmetric_scale(low: Value, high: Value) -> Value:

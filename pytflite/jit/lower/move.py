@@ -7,12 +7,14 @@ import numpy as np
 
 from pytflite.arrays import Array
 from pytflite.jit.lower.dispatch import lower, only_if
-from pytflite.jit.plan.builder import Item, Program
+from pytflite.jit.plan.builder import Builder, LazyArray
 from pytflite.jit.plan.views import View, memory_type
 from pytflite.kernels.base.move import Move
 from pytflite.kernels.movement.pad import Pad
 from pytflite.runtime.node import Node
 from pytflite.runtime.tensor import Tensor
+
+_NOT_STRIDED = "it is not a set of strided copies of one type"
 
 
 class _Owners:
@@ -30,63 +32,68 @@ class _Owners:
 
 
 @lower.register
-def lower_move(kernel: Move, node: Node, program: Program) -> None:
-    only_if(kernel.is_copy)
+def lower_move(kernel: Move, node: Node, builder: Builder) -> None:
+    only_if(kernel.is_copy, "it does more than copy elements")
     copies: dict[Tensor | None, list[tuple[Array, Array]]] = {}
     inputs, outputs = _Owners(t for t in node.inputs if t.size), _Owners(node.outputs)
     for destination, source in kernel.copies(node):
-        only_if(isinstance(destination, np.ndarray) and isinstance(source, np.ndarray))
-        only_if(destination.dtype == source.dtype)
+        only_if(
+            isinstance(destination, np.ndarray) and isinstance(source, np.ndarray), _NOT_STRIDED
+        )
+        only_if(destination.dtype == source.dtype, _NOT_STRIDED)
         if destination.size:
             copies.setdefault(outputs.of(destination), []).append((destination, source))
-    only_if(copies.keys() == set(node.outputs))
-    only_if(all(output.dtype == to.dtype for output in node.outputs for to, _ in copies[output]))
-    items = [_assemble(program, inputs, output, copies[output]) for output in node.outputs]
-    for output, item in zip(node.outputs, items, strict=True):
-        program[output] = item
+    only_if(copies.keys() == set(node.outputs), _NOT_STRIDED)
+    only_if(
+        all(output.dtype == to.dtype for output in node.outputs for to, _ in copies[output]),
+        _NOT_STRIDED,
+    )
+    results = [_assemble(builder, inputs, output, copies[output]) for output in node.outputs]
+    for output, lazy in zip(node.outputs, results, strict=True):
+        builder[output] = lazy
 
 
 @lower.register
-def _(kernel: Pad, node: Node, program: Program) -> None:
+def _(kernel: Pad, node: Node, builder: Builder) -> None:
     if kernel.fill is None:
-        lower_move(kernel, node, program)
+        lower_move(kernel, node, builder)
     else:
-        x = program[node.inputs[0]]
-        program[node.outputs[0]] = program.pad(x, kernel.paddings, kernel.fill.item())
+        x = builder[node.inputs[0]]
+        builder[node.outputs[0]] = builder.pad(x, kernel.paddings, kernel.fill.item())
 
 
 def _assemble(
-    program: Program, inputs: _Owners, output: Tensor, copies: list[tuple[Array, Array]]
-) -> Item:
+    builder: Builder, inputs: _Owners, output: Tensor, copies: list[tuple[Array, Array]]
+) -> LazyArray:
     whole = View.empty(output.shape, memory_type(output.dtype))
     parts = [
-        (_within(whole, output, to), _source(program, inputs, source)) for to, source in copies
+        (_within(whole, output, to), _source(builder, inputs, source)) for to, source in copies
     ]
-    (first, item), is_tiled = parts[0], sum(to.size for to, _ in parts) == output.size
+    (first, lazy), is_tiled = parts[0], sum(to.size for to, _ in parts) == output.size
     if len(parts) == 1 and is_tiled and first.is_dense:
-        if item.shape != first.shape:
-            item = Item.at(program.view(item).broadcast_to(first.shape))
-        return item
-    for destination, item in parts:
+        if lazy.shape != first.shape:
+            lazy = LazyArray.at(builder.view(lazy).broadcast_to(first.shape))
+        return lazy
+    for destination, lazy in parts:
         if is_tiled:
-            program.store(item, destination)
+            builder.store(lazy, destination)
         else:  # some overwrite others, so their order matters
-            program.copy(program.view(item), destination)
-    return Item.at(whole)
+            builder.copy(builder.view(lazy), destination)
+    return LazyArray.at(whole)
 
 
-def _source(program: Program, inputs: _Owners, array: Array) -> Item:
+def _source(builder: Builder, inputs: _Owners, array: Array) -> LazyArray:
     tensor = inputs.of(array)
     if tensor is None:
-        return Item.constant(array)
-    only_if(array.dtype == tensor.dtype)
-    item = program[tensor]
+        return LazyArray.constant(array)
+    only_if(array.dtype == tensor.dtype, _NOT_STRIDED)
+    lazy = builder[tensor]
     if array.size == tensor.size and array.flags.c_contiguous:
-        return program.reshape(item, array.shape)
-    return Item.at(_within(program.dense(item), tensor, array))
+        return builder.reshape(lazy, array.shape)
+    return LazyArray.at(_within(builder.dense(lazy), tensor, array))
 
 
 def _within(dense: View, tensor: Tensor, array: Array) -> View:
-    """What `array` is to the tensor's own memory, the result is to `dense`."""
+    """`array` views part of the tensor's data. This views the same part of `dense`."""
     offset, size = array.ctypes.data - tensor.data.ctypes.data, array.itemsize
     return dense.restride(array.shape, (stride // size for stride in array.strides), offset // size)

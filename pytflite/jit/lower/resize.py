@@ -5,43 +5,48 @@ from collections.abc import Callable
 import numpy as np
 
 from pytflite.arrays import Array
-from pytflite.jit.codegen.epilogue import formula
+from pytflite.jit.codegen.formula import formula
 from pytflite.jit.codegen.ir import F32, I32, I64, U8, Index, Pointer, Value
 from pytflite.jit.lower.dispatch import lower
-from pytflite.jit.plan.builder import Item, Program
+from pytflite.jit.plan.builder import Builder, LazyArray
 from pytflite.jit.plan.views import View
 from pytflite.kernels.movement.resize import FRACTION_BITS, ResizeBilinear, ResizeNearest
+from pytflite.numerics.rescale import Rounding
 from pytflite.runtime.node import Node
 
 
 @lower.register
-def _(kernel: ResizeNearest, node: Node, program: Program) -> None:
-    _resize(node, program, _pixel, [kernel.rows], [kernel.columns])
+def _(kernel: ResizeNearest, node: Node, builder: Builder) -> None:
+    _resize(node, builder, _pixel, (), [kernel.rows], [kernel.columns])
 
 
 @lower.register
-def _(kernel: ResizeBilinear, node: Node, program: Program) -> None:
+def _(kernel: ResizeBilinear, node: Node, builder: Builder) -> None:
     (*rows, down), (*columns, across) = kernel.rows, kernel.columns
-    weights = Item.constant(down.reshape(-1, 1, 1)), Item.constant(across.reshape(-1, 1))
-    _resize(node, program, _blend, rows, columns, *weights)
+    weights = LazyArray.constant(down.reshape(-1, 1, 1)), LazyArray.constant(across.reshape(-1, 1))
+    ties_go_up = node.profile.rounding is not Rounding.DOUBLE
+    _resize(node, builder, _blend, (ties_go_up,), rows, columns, *weights)
 
 
 def _resize(
     node: Node,
-    program: Program,
+    builder: Builder,
     function: Callable[..., Value],
+    constants: tuple[bool, ...],
     rows: list[Array],
     columns: list[Array],
-    *weights: Item,
+    *weights: LazyArray,
 ) -> None:
-    image, (output,) = program.dense(program[node.inputs[0]]), node.outputs
+    image, (output,) = builder.dense(builder[node.inputs[0]]), node.outputs
     (images, *_, channels), (per_image, per_row, per_pixel, _) = image.shape, image.strides
     starts = np.arange(images).reshape(-1, 1) * per_image
     offsets = [(starts + indices * per_row)[..., None, None] for indices in rows]
     offsets += [(indices * per_pixel)[:, None] for indices in columns]
-    operands = [Item.at(View.fixed(o.astype(I32)).broadcast_to(output.shape)) for o in offsets]
-    step, table = formula(function, channels > 1), image.restride([channels], [1])
-    program[output] = program.apply(step, *operands, *weights, table=table, dtype=image.dtype)
+    operands = [
+        LazyArray.at(View.constant(o.astype(I32)).broadcast_to(output.shape)) for o in offsets
+    ]
+    step, table = formula(function, channels > 1, *constants), image.restride([channels], [1])
+    builder[output] = builder.apply(step, *operands, *weights, table=table, dtype=image.dtype)
 
 
 def _pixel(row: Value, column: Value, image: Pointer, lanes_are_channels: bool) -> Value:
@@ -59,6 +64,7 @@ def _blend(
     across: Value,
     image: Pointer,
     lanes_are_channels: bool,
+    ties_go_up: bool,
 ) -> Value:
     corners = [
         _pixel(y, x, image, lanes_are_channels) for x in (left, right) for y in (top, bottom)
@@ -75,5 +81,6 @@ def _blend(
     total = sum(terms, start=next(terms))
     if dtype == F32:
         return total
-    sign = total >> (8 * dtype.itemsize - 1)
-    return (total + sign + one * one // 2) >> (2 * FRACTION_BITS)
+    if not ties_go_up:  # but away from zero
+        total += total >> (8 * dtype.itemsize - 1)
+    return (total + one * one // 2) >> (2 * FRACTION_BITS)

@@ -1,43 +1,46 @@
-"""SOFTMAX, as two folds with elementwise steps between them."""
+"""SOFTMAX, as two reductions with elementwise steps between them."""
 
 import math
 
 import numpy as np
 
-from pytflite.jit.codegen.epilogue import formula
+from pytflite.jit.codegen.formula import formula
 from pytflite.jit.codegen.ir import BOOL, F32, I32, I64, U8, U64, Pointer, Value
-from pytflite.jit.codegen.reducer import Fold
+from pytflite.jit.codegen.reducer import Reducer
 from pytflite.jit.codegen.vector import basic, real
 from pytflite.jit.codegen.vector.fixed_point import reciprocal_of_one_plus, rounding_shift
 from pytflite.jit.lower.dispatch import lower, only_if
-from pytflite.jit.lower.reduce_axes import fold_axes
-from pytflite.jit.plan.builder import Item, Program
+from pytflite.jit.lower.reduce_axes import reduce_axes
+from pytflite.jit.plan.builder import Builder, LazyArray
 from pytflite.jit.plan.views import View
 from pytflite.kernels.reduction.softmax import SUM_INTEGER_BITS, Softmax
 from pytflite.runtime.node import Node
 
 
 @lower.register
-def _(kernel: Softmax, node: Node, program: Program) -> None:
-    x, (output,) = program[node.inputs[0]], node.outputs
-    only_if(x.dtype == F32 or (x.dtype.itemsize == 1 and x.shape[-1] < 2**12))
+def _(kernel: Softmax, node: Node, builder: Builder) -> None:
+    x, (output,) = builder[node.inputs[0]], node.outputs
+    only_if(
+        x.dtype == F32 or (x.dtype.itemsize == 1 and x.shape[-1] < 2**12),
+        "only float32, and 8-bit rows shorter than 4,096, are compiled",
+    )
     row, lowest = [len(x.shape) - 1], -math.inf if x.dtype == F32 else np.iinfo(x.dtype).min
-    peak = fold_axes(program, x, row, Fold(formula(basic.maximum), lowest, x.dtype))
+    peak = reduce_axes(builder, x, row, Reducer(formula(basic.maximum), lowest, x.dtype))
     if x.dtype == F32:
-        exponentials = program.apply(formula(_real_exponential, kernel.beta), x, peak)
-        total = fold_axes(program, exponentials, row, Fold(formula(basic.add), 0, F32))
-        reciprocal = program.apply(formula(basic.divide), Item.constant(1, F32), total)
-        program[output] = program.apply(formula(basic.multiply), exponentials, reciprocal)
+        exponentials = builder.apply(formula(_real_exponential, kernel.beta), x, peak)
+        total = reduce_axes(builder, exponentials, row, Reducer(formula(basic.add), 0, F32))
+        reciprocal = builder.apply(formula(basic.divide), LazyArray.constant(1, F32), total)
+        builder[output] = builder.apply(formula(basic.multiply), exponentials, reciprocal)
         return
     table = View.table(kernel.exponentials.data.copy())
-    exponentials = program.apply(formula(_exponential), x, peak, table=table, dtype=I32)
-    terms = program.apply(formula(rounding_shift, SUM_INTEGER_BITS), exponentials)
-    total = fold_axes(program, terms, row, Fold(formula(basic.add), 0, I32))
-    length = program.apply(formula(_bit_length), total)
-    reciprocal = program.apply(formula(_reciprocal), total, length)
+    exponentials = builder.apply(formula(_exponential), x, peak, table=table, dtype=I32)
+    terms = builder.apply(formula(rounding_shift, SUM_INTEGER_BITS), exponentials)
+    total = reduce_axes(builder, terms, row, Reducer(formula(basic.add), 0, I32))
+    length = builder.apply(formula(_bit_length), total)
+    reciprocal = builder.apply(formula(_reciprocal), total, length)
     limits = np.iinfo(output.dtype)
     step = formula(_share, limits.bits, limits.min, limits.max)
-    program[output] = program.apply(step, exponentials, reciprocal, length, dtype=output.dtype)
+    builder[output] = builder.apply(step, exponentials, reciprocal, length, dtype=output.dtype)
 
 
 def _real_exponential(x: Value, peak: Value, beta: float) -> Value:

@@ -8,8 +8,8 @@ import numpy as np
 from pytflite.arrays import Array
 from pytflite.jit.lower.dispatch import lower, only_if
 from pytflite.jit.lower.linear import linear
-from pytflite.jit.lower.linear_map import Geometry
-from pytflite.jit.plan.builder import Item, Program
+from pytflite.jit.lower.linear_map import LinearMap
+from pytflite.jit.plan.builder import Builder, LazyArray
 from pytflite.jit.plan.views import View
 from pytflite.kernels.base.window import Span
 from pytflite.kernels.linear.transpose_conv import MediaPipeTransposeConv, TransposeConv
@@ -19,17 +19,17 @@ _MOST_PHASES = 64
 
 
 @lower.register
-def _(kernel: TransposeConv | MediaPipeTransposeConv, node: Node, program: Program) -> None:
+def _(kernel: TransposeConv | MediaPipeTransposeConv, node: Node, builder: Builder) -> None:
     (down, across), (output,) = kernel.window, node.outputs
-    only_if(down.stride * across.stride <= _MOST_PHASES)
-    x, whole = program[kernel.operands.x], View.empty(output.shape, output.dtype)
+    only_if(down.stride * across.stride <= _MOST_PHASES, "its strides are too large")
+    x, whole = builder[kernel.operands.x], View.empty(output.shape, output.dtype)
     for rows, columns in product(*(range(min(s.stride, s.size)) for s in kernel.window)):
         arrange = partial(_arrange, _phase(down, rows), _phase(across, columns))
-        result = linear(program, kernel.weighted_sum, x, arrange)
+        result = linear(builder, kernel.weighted_sum, x, arrange)
         _, height, width, _ = result.shape
         places = whole.slice(1, rows, height, down.stride).slice(2, columns, width, across.stride)
-        program.store(result, places)
-    program[output] = Item.at(whole)
+        builder.store(result, places)
+    builder[output] = LazyArray.at(whole)
 
 
 def _phase(span: Span, phase: int) -> tuple[Span, Array]:
@@ -44,6 +44,6 @@ def _phase(span: Span, phase: int) -> tuple[Span, Array]:
     return Span(span.outputs, count, 1, 1, count - 1 - ahead, outputs), taps[::-1]
 
 
-def _arrange(rows: tuple[Span, Array], columns: tuple[Span, Array], weights: Array) -> Geometry:
+def _arrange(rows: tuple[Span, Array], columns: tuple[Span, Array], weights: Array) -> LinearMap:
     padded = np.pad(weights, [(0, 0), (0, 1), (0, 1), (0, 0)])
-    return Geometry(padded.take(rows[1], 1).take(columns[1], 2), window=(rows[0], columns[0]))
+    return LinearMap(padded.take(rows[1], 1).take(columns[1], 2), window=(rows[0], columns[0]))

@@ -3,94 +3,122 @@
 import numpy as np
 
 from pytflite.arrays import Array
+from pytflite.format.enums import PACKED_BITS
 from pytflite.format.enums import TensorType as T
-from pytflite.jit.codegen.epilogue import formula
+from pytflite.jit.codegen.formula import Formula, formula
 from pytflite.jit.codegen.ir import F32, I32, Value
 from pytflite.jit.codegen.vector import basic, fixed_point, real, tables
-from pytflite.jit.lower.dispatch import lower, only_if
+from pytflite.jit.lower.dispatch import NO_VECTOR_FORM, lower, only_if
 from pytflite.jit.lower.requantize import requantize
-from pytflite.jit.plan.builder import Item, Program
+from pytflite.jit.plan.builder import Builder, LazyArray
 from pytflite.jit.plan.views import View
 from pytflite.kernels.base.tensor_types import QUANTIZED
 from pytflite.kernels.base.unary import Unary
-from pytflite.kernels.elementwise.activations import Clamp
-from pytflite.kernels.elementwise.leaky_activations import Gelu, LeakyRelu
+from pytflite.kernels.elementwise import unary_math
+from pytflite.kernels.elementwise.activations import Clamp, Logistic, Tanh
+from pytflite.kernels.elementwise.cast import Cast
+from pytflite.kernels.elementwise.leaky_activations import Elu, Gelu, HardSwish, LeakyRelu
 from pytflite.kernels.elementwise.quantize import Dequantize, Quantize
 from pytflite.numerics.rescale import Requantize
 from pytflite.runtime.node import Node
 
-_REAL_FORMULAS = {
-    "ABS": formula(real.builtin, "fabs"),
-    "ELU": formula(real.elu),
-    "EXP": formula(real.exp),
-    "HARD_SWISH": formula(real.hard_swish),
-    "LOGISTIC": formula(real.logistic),
-    "NEG": formula(Value.__neg__),
-    "RSQRT": formula(real.inverse_root),
-    "SQRT": formula(real.builtin, "sqrt"),
-    "SQUARE": formula(real.power, 2),
-    "TANH": formula(real.tanh),
+_FLOAT_FORMULAS: dict[type[Unary], Formula] = {
+    unary_math.Abs: formula(real.builtin, "fabs"),
+    unary_math.Exp: formula(real.exp),
+    unary_math.Neg: formula(Value.__neg__),
+    unary_math.Rsqrt: formula(real.inverse_root),
+    unary_math.Sqrt: formula(real.builtin, "sqrt"),
+    unary_math.Square: formula(real.power, 2),
+    Elu: formula(real.elu),
+    HardSwish: formula(real.hard_swish),
+    Logistic: formula(real.logistic),
+    Tanh: formula(real.tanh),
 }
 
 
 @lower.register
-def _(kernel: Unary, node: Node, program: Program) -> None:
-    x, (output,) = program[node.inputs[0]], node.outputs
-    only_if(not kernel.checks_values)
+def _(kernel: Unary, node: Node, builder: Builder) -> None:
+    x, (output,) = builder[node.inputs[0]], node.outputs
+    only_if(not kernel.checks_values, "it must check its input's values")
     if kernel.table:
-        program[output] = look_up(program, x, kernel.table.data)
+        builder[output] = look_up(builder, x, kernel.table.data)
         return
-    only_if(output.type is T.FLOAT32)
+    only_if(output.type is T.FLOAT32, "only float32 and tables are compiled")
     if isinstance(kernel, LeakyRelu):
-        program[output] = program.apply(formula(real.leak), x, Item.constant(kernel.alpha, F32))
+        builder[output] = builder.apply(
+            formula(real.leak), x, LazyArray.constant(kernel.alpha, F32)
+        )
     elif isinstance(kernel, Gelu):
-        program[output] = program.apply(formula(real.gelu, kernel.is_approximate), x)
+        builder[output] = builder.apply(formula(real.gelu, kernel.is_approximate), x)
     else:
-        only_if(node.op in _REAL_FORMULAS)
-        program[output] = program.apply(_REAL_FORMULAS[node.op], x)
+        only_if(type(kernel) in _FLOAT_FORMULAS, NO_VECTOR_FORM)
+        builder[output] = builder.apply(_FLOAT_FORMULAS[type(kernel)], x)
 
 
 @lower.register
-def _(kernel: Clamp, node: Node, program: Program) -> None:
+def _(kernel: Clamp, node: Node, builder: Builder) -> None:
     if kernel.table is None:
         clamp = formula(basic.clamp, kernel.low, kernel.high)
-        program[node.outputs[0]] = program.apply(clamp, program[node.inputs[0]])
+        builder[node.outputs[0]] = builder.apply(clamp, builder[node.inputs[0]])
     else:
-        _change_scale(node, program, kernel.requantize)
+        _change_scale(node, builder, kernel.requantize)
 
 
 @lower.register
-def _(kernel: Quantize, node: Node, program: Program) -> None:
+def _(kernel: Quantize, node: Node, builder: Builder) -> None:
     (x,), (output,) = node.inputs, node.outputs
     if kernel.requantize:
-        only_if(x.dtype.itemsize <= 2 and output.dtype.itemsize <= 2)
-        _change_scale(node, program, kernel.requantize)
+        only_if(
+            x.dtype.itemsize <= 2 and output.dtype.itemsize <= 2,
+            "it rescales to or from more than 16 bits",
+        )
+        _change_scale(node, builder, kernel.requantize)
         return
-    only_if(kernel.scales.size == 1 and output.type in QUANTIZED)
+    only_if(
+        kernel.scales.size == 1 and output.type in QUANTIZED,
+        "it has a scale for each channel, or a packed output",
+    )
     limits = np.iinfo(output.dtype)
     step = formula(fixed_point.quantize, output.zero_point, limits.min, limits.max)
-    scale = Item.constant(kernel.scales, F32)
-    program[output] = program.apply(step, program[x], scale, dtype=output.dtype)
+    scale = LazyArray.constant(kernel.scales, F32)
+    builder[output] = builder.apply(step, builder[x], scale, dtype=output.dtype)
 
 
 @lower.register
-def _(kernel: Dequantize, node: Node, program: Program) -> None:
+def _(kernel: Dequantize, node: Node, builder: Builder) -> None:
     (x,), (output,) = node.inputs, node.outputs
-    only_if(not kernel.only_widens and kernel.scales.size == 1)
-    step, scale = formula(fixed_point.dequantize, x.zero_point), Item.constant(kernel.scales, F32)
-    program[output] = program.apply(step, program[x], scale, dtype=F32)
+    only_if(
+        not kernel.only_widens and kernel.scales.size == 1,
+        "it has no scale, or one for each channel",
+    )
+    step, scale = (
+        formula(fixed_point.dequantize, x.zero_point),
+        LazyArray.constant(kernel.scales, F32),
+    )
+    builder[output] = builder.apply(step, builder[x], scale, dtype=F32)
 
 
-def _change_scale(node: Node, program: Program, how: Requantize) -> None:
+@lower.register
+def _(kernel: Cast, node: Node, builder: Builder) -> None:
+    """Floats saturate on their way to integers, which is left to NumPy."""
+    x, (output,) = builder[node.inputs[0]], node.outputs
+    only_if(
+        output.type not in (T.BOOL, *PACKED_BITS) and (x.dtype != F32 or output.dtype == F32),
+        "casts from floats, to bool and to packed types are not compiled",
+    )
+    builder[output] = builder.apply(formula(basic.convert, output.dtype), x, dtype=output.dtype)
+
+
+def _change_scale(node: Node, builder: Builder, how: Requantize) -> None:
     (x,), (output,) = node.inputs, node.outputs
-    centred = program.apply(formula(basic.offset, I32, -x.zero_point), program[x], dtype=I32)
-    program[output] = requantize(program, centred, how, output.dtype)
+    centred = builder.apply(formula(basic.offset, I32, -x.zero_point), builder[x], dtype=I32)
+    builder[output] = requantize(builder, centred, how, output.dtype)
 
 
-def look_up(program: Program, x: Item, table: Array) -> Item:
-    if table.nbytes == 256 and "avx2" in program.target.features:
+def look_up(builder: Builder, x: LazyArray, table: Array) -> LazyArray:
+    if table.nbytes == 256 and "avx2" in builder.target.features:
         step = formula(tables.look_up_by_shuffles)
         table = table.reshape(2, 8, 16).transpose(1, 0, 2)
     else:
         step = formula(tables.look_up, x.dtype)
-    return program.apply(step, x, table=View.table(table.copy()), dtype=table.dtype)
+    return builder.apply(step, x, table=View.table(table.copy()), dtype=table.dtype)

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-import llvmlite
 import platformdirs
 
 from pytflite.errors import Error
@@ -17,14 +16,17 @@ from pytflite.files import write_whole
 CACHE_VARIABLE = "PYTFLITE_CACHE"
 MOST_BYTES = 128 * 2**20
 MOST_FILES = 512
+PACKAGE = Path(__file__).parents[2]
+# The JIT and all that it imports, beside the package's top-level files.
+SOURCE_LAYERS = ("jit", "kernels", "runtime", "numerics", "format")
 
 _DIGEST_SIZE = hashlib.sha256().digest_size
 _PATTERN = "*.jit"
 
 
 def cached(key: Iterable[str], compile_: Callable[[], bytes]) -> bytes:
-    """What `compile_` returns, which must depend on nothing but `key` and the compiler's source."""
-    name = hashlib.sha256("\n".join([_compiler_version(), *key]).encode()).hexdigest()
+    """What `compile_` returns, which must depend on nothing but `key` and our source."""
+    name = hashlib.sha256("\n".join([source_digest(PACKAGE), *key]).encode()).hexdigest()
     folder = _private_folder()
     if folder is None:
         return compile_()
@@ -44,6 +46,7 @@ def cached(key: Iterable[str], compile_: Callable[[], bytes]) -> bytes:
 
 
 def _seal(path: Path, code: bytes) -> bytes:
+    """A checksum, which shows a damaged file and one that was given another's name."""
     return hashlib.sha256(path.name.encode() + code).digest()
 
 
@@ -71,8 +74,10 @@ def _drop_oldest(folder: Path) -> None:
 
 
 @functools.cache
-def _compiler_version() -> str:
-    package = Path(__file__).parents[1]
-    sources = sorted([*package.glob("jit/**/*.py"), package / "__init__.py"])
-    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources))
-    return f"{digest.hexdigest()} {llvmlite.__version__}"
+def source_digest(package: Path) -> str:
+    """A hash of the Python files of the layers that generated code can depend on."""
+    paths = [path for layer in SOURCE_LAYERS for path in package.glob(f"{layer}/**/*.py")]
+    digest = hashlib.sha256()
+    for path in sorted([*package.glob("*.py"), *paths], key=str):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()

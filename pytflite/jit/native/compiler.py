@@ -1,34 +1,20 @@
-"""Routines to machine code."""
+"""LLVM IR to machine code, and machine code into this process."""
 
 import functools
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
+import llvmlite
 import llvmlite.binding as llvm
+import numpy as np
 
-from pytflite.jit.codegen.ir import I64, Function, Index, Value
+from pytflite.jit.codegen.module import function_name, module_text
 from pytflite.jit.codegen.routine import Routine
+from pytflite.jit.codegen.target import Target
 from pytflite.jit.native.cache import cached
-from pytflite.jit.native.targets import Target
+from pytflite.jit.plan.program import Program
 
 _LLVM_LOCK = threading.Lock()  # LLVM's global context serves one thread at a time
-
-
-def module_text(routines: Sequence[Routine], target: Target) -> str:
-    """Each routine becomes a function that runs its parts from `begin` up to `end`."""
-    definitions, declarations = [], set()
-    for number, routine in enumerate(routines):
-        f = Function(target)
-        begin, end = (Index.of(Value(f, name, I64, 1)) for name in ("%begin", "%end"))
-        for part in f.loop(end, start=begin):
-            assert isinstance(part, Index)
-            routine.emit(f, part)
-        header = f"define void @routine{number}(ptr %arguments, i64 %begin, i64 %end) #0 {{"
-        definitions += [header, *f.lines, "ret void", "}"]
-        declarations |= f.declarations
-    # Without this, LLVM splits 512-bit vectors in two on some processors.
-    attributes = f'attributes #0 = {{ nounwind "min-legal-vector-width"="{32 * target.lanes}" }}'
-    return "\n".join([*sorted(declarations), *definitions, attributes])
 
 
 @functools.cache
@@ -52,15 +38,10 @@ def compile_text(text: str, target: Target) -> bytes:
         return bytes(target_machine(target).emit_object(module))
 
 
-class Library(dict[str, int]):
-    """The addresses of functions, by key. Dropping it unloads the code.
+class Library:
+    """An object file's code, loaded into this process. Dropping it unloads the code."""
 
-    `names` gives each key's function in the IR, which must depend on the keys and target alone.
-    """
-
-    def __init__(self, names: Mapping[str, str], text: Callable[[], str], target: Target) -> None:
-        key = llvm.get_process_triple(), target.name, *names
-        object_file = cached(key, lambda: compile_text(text(), target))
+    def __init__(self, object_file: bytes, names: Iterable[str], target: Target) -> None:
         with _LLVM_LOCK:
             # llvmlite's memory manager keeps constants within reach of the code.
             self._engine = llvm.create_mcjit_compiler(
@@ -68,9 +49,17 @@ class Library(dict[str, int]):
             )
             self._engine.add_object_file(llvm.ObjectFileRef.from_data(object_file))
             self._engine.finalize_object()
-        self.update({key: self._engine.get_function_address(name) for key, name in names.items()})
+        self.addresses: list[int] = [self._engine.get_function_address(name) for name in names]
 
-    @classmethod
-    def of(cls, routines: Mapping[str, Routine], target: Target) -> "Library":
-        names = {key: f"routine{number}" for number, key in enumerate(routines)}
-        return cls(names, lambda: module_text(list(routines.values()), target), target)
+
+def compile_cached(key: Iterable[str], text: Callable[[], str], target: Target) -> bytes:
+    """The object file of `text()`, which may depend only on `key`, the target and our source."""
+    toolchain = llvmlite.__version__, llvm.llvm_version_info, np.__version__
+    whole_key = repr(toolchain), llvm.get_process_triple(), repr(target), *key
+    return cached(whole_key, lambda: compile_text(text(), target))
+
+
+def load_routines(program: Program, routines: Sequence[Routine], target: Target) -> Library:
+    """The code of a program. Its `routines` are looked at only if the cache does not have it."""
+    object_file = compile_cached(program.routines, lambda: module_text(routines, target), target)
+    return Library(object_file, map(function_name, range(len(program.routines))), target)

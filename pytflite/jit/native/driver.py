@@ -1,28 +1,15 @@
-"""The native loop that makes a whole program one call, on any number of threads.
+"""The native loop that runs all the stages of a native call, on any number of threads.
 
-The work is cut into tickets, each a range of one routine's parts. A thread claims the next free
-ticket in its list, waits until the earlier routines are done, and performs it. The calling thread
+The work is cut into tickets, each a range of one stage's parts. A thread claims the next free
+ticket in its list, waits until the earlier stages are done, and performs it. The calling thread
 lists every ticket, so a helper that arrives late, or never, delays nobody.
 """
 
 import ctypes
 import functools
-import os
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain, pairwise
 
-import numpy as np
-
-from pytflite.jit.codegen.routine import Launch
-from pytflite.jit.native.compiler import Library
-from pytflite.jit.native.memory import Workspace
+from pytflite.jit.native.compiler import Library, compile_cached
 from pytflite.jit.native.targets import TARGETS
-from pytflite.runtime.arena import aligned_bytes
-
-_TICKETS_PER_THREAD = 4
-_LEAST_WORK_IN_A_TICKET = 10_000  # vector instructions
-_LEAST_WORK_TO_WAKE_FOR = 1_000_000
-_WORDS_IN_A_LINE = 8  # what threads write lies in cache lines of its own
 
 # A thread's list is its length, the address of the count of finished tickets, and then tickets:
 # a routine, its arguments, a range of parts, the count to wait for, and the address of its claim.
@@ -116,99 +103,21 @@ DRIVER_IR += "".join(
         ("release_all", "@release(%Ticket %ticket)"),
     )
 )
-_ENTRY_POINTS = ("run_alone", "help", "lead")
-
 _Entry = ctypes.CFUNCTYPE(None, ctypes.c_void_p)  # calling one releases the GIL
-Ticket = tuple[int, ...]
+
+
+class Driver:
+    """The loop's entry points. Each takes the address of a thread's list of tickets."""
+
+    def __init__(self) -> None:
+        target = TARGETS["portable"]
+        object_file = compile_cached(["driver"], lambda: DRIVER_IR, target)
+        self._library = Library(object_file, ["run_alone", "lead", "help"], target)
+        # `run_alone` performs every ticket, and claims none. With several threads, the caller's
+        # is in `lead`, which frees the tickets and returns when all are done.
+        self.run_alone, self.lead, self.help = map(_Entry, self._library.addresses)
 
 
 @functools.cache
-def _driver() -> Library:
-    return Library({name: name for name in _ENTRY_POINTS}, lambda: DRIVER_IR, TARGETS["portable"])
-
-
-class Workers:
-    """Threads that sleep between calls, and end when this is dropped."""
-
-    def __init__(self, threads: int) -> None:
-        self.threads = min(threads, os.cpu_count() or 1)
-        self._process: int | None = None
-
-    def send(self, call: "NativeCall") -> None:
-        if self._process != os.getpid():  # a forked child has none of its parent's threads
-            from concurrent.futures import ThreadPoolExecutor  # slow to import
-
-            self._process = os.getpid()
-            self._pool = ThreadPoolExecutor(self.threads - 1, "pytflite")
-        for tickets in call.for_helpers:
-            self._pool.submit(call.help, tickets)
-
-
-class NativeCall:
-    """Launches with their addresses filled in. It keeps alive all that the code points to."""
-
-    def __init__(
-        self,
-        launches: Sequence[Launch],
-        library: Mapping[str, int],
-        workspace: Workspace,
-        workers: Workers,
-    ) -> None:
-        driver = _driver()
-        self._alive = launches, library, workspace, driver
-        is_large = sum(launch.routine.work for launch in launches) >= _LEAST_WORK_TO_WAKE_FOR
-        self._workers = workers if workers.threads > 1 and is_large else None
-        views = (view for launch in launches for view in launch.views)
-        self._arguments = np.array([workspace.address(view) for view in views], np.uint64)
-        ranges = [list(self._ranges(launch)) for launch in launches]
-        words = (1 + sum(map(len, ranges))) * _WORDS_IN_A_LINE
-        self._flags = aligned_bytes(8 * words).view(np.uint64)
-        self._flags[...] = 1  # so that an early helper finds every ticket claimed
-        start = self._flags.ctypes.data
-        done, *claims = range(start, start + 8 * words, 8 * _WORDS_IN_A_LINE)
-        threads = workers.threads if self._workers else 1
-        lists: list[list[Ticket]] = [[] for _ in range(threads)]
-        arguments, needed = self._arguments.ctypes.data, 0
-        for launch, parts in zip(launches, ranges, strict=True):
-            tickets: list[Ticket] = [
-                (library[launch.key], arguments, *ends, needed, claims[needed + i])
-                for i, ends in enumerate(parts)
-            ]
-            for thread, own in enumerate(lists):
-                own += _in_order_for(thread, threads, tickets)
-            arguments += len(launch.views) * self._arguments.itemsize
-            needed += len(tickets)
-        self._lists = [np.array([len(own), done, *chain(*own)], np.uint64) for own in lists]
-        self._own, *self.for_helpers = (ctypes.c_void_p(own.ctypes.data) for own in self._lists)
-        self._run_alone, self._help, self._lead = map(_Entry, driver.values())
-
-    def run(self) -> None:
-        if self._workers is None:
-            self._run_alone(self._own)
-        else:
-            self._workers.send(self)
-            self._lead(self._own)
-
-    def help(self, tickets: ctypes.c_void_p) -> None:
-        self._help(tickets)
-
-    def _ranges(self, launch: Launch) -> Iterator[tuple[int, int]]:
-        parts, count = launch.routine.parts, 1
-        if self._workers:
-            threads = self._workers.threads
-            count = launch.routine.work // _LEAST_WORK_IN_A_TICKET + 1
-            if count > threads:
-                count = min(count // threads, _TICKETS_PER_THREAD) * threads
-            count = min(count, parts)
-        return pairwise(parts * i // count for i in range(count + 1))
-
-
-def _in_order_for(thread: int, threads: int, tickets: list[Ticket]) -> list[Ticket]:
-    """A thread's own share of a launch and then, from their far ends, the others' shares.
-
-    So it tends to get the same rows of every layer, which are then in its own cache.
-    """
-    begin, end = (-(-len(tickets) * i // threads) for i in (thread, thread + 1))
-    if thread and begin == end:
-        return []
-    return tickets[begin:end] + (tickets[end:] + tickets[:begin])[::-1]
+def load_driver() -> Driver:
+    return Driver()

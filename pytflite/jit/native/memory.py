@@ -1,33 +1,39 @@
-"""The memory where results live that never leave a native call."""
+"""Finds the memory that a program's buffers stand for."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
-from pytflite.jit.codegen.routine import Launch
-from pytflite.jit.plan.views import Block, View
-from pytflite.runtime.arena import ALIGNMENT, aligned_bytes
-from pytflite.runtime.budget import Budget
-from pytflite.runtime.planner import Request, plan
+import numpy as np
 
-SLACK = 4  # bytes that a matrix product may read past its staged input
+from pytflite.arrays import Array
+from pytflite.jit.plan.program import (
+    Buffer,
+    ConstantBuffer,
+    Program,
+    TensorBuffer,
+    VariableBuffer,
+    WorkspaceBuffer,
+)
+from pytflite.kernels.stateful.variables import Variables
+from pytflite.runtime.arena import aligned_bytes
+from pytflite.runtime.node import Node
 
 
-class Workspace:
-    """Planned as the arena is, and shared by calls that run one after another."""
+def buffer_arrays(program: Program, nodes: Sequence[Node]) -> list[Array]:
+    """An array for each buffer. Only the workspace is new: the others are used where they lie."""
+    context, size = nodes[0].context, program.workspace_size
+    tensors = {node.subgraph_index: node.tensors for node in nodes}
+    context.budget.require(size, "compiled code")
+    workspace = context.budget.count(aligned_bytes(size), size)
 
-    def __init__(self, calls: Iterable[Sequence[Launch]], budget: Budget) -> None:
-        first: dict[Block, int] = {}
-        last: dict[Block, int] = {}
-        for position, launch in enumerate(launch for call in calls for launch in call):
-            for view in launch.views:
-                first.setdefault(view.block, position)
-                last[view.block] = position
-        private = [block for block in first if block.array is None]
-        layout = plan([Request(b.nbytes + SLACK, first[b], last[b]) for b in private], ALIGNMENT)
-        budget.require(layout.size, "compiled code")
-        self._memory = budget.count(aligned_bytes(layout.size), layout.size)
-        base = self._memory.ctypes.data
-        self._starts = {b: base + at for b, at in zip(private, layout.offsets, strict=True)}
-        self._starts |= {b: b.array.ctypes.data for b in first if b.array is not None}
+    def array(buffer: Buffer) -> Array:
+        match buffer:
+            case ConstantBuffer():
+                return program.constants[buffer.number]
+            case TensorBuffer():
+                return np.asarray(tensors[buffer.subgraph][buffer.tensor].data, order="C")
+            case WorkspaceBuffer():  # unlike a slice, this keeps the counted array alive
+                return np.frombuffer(workspace.data, np.uint8, buffer.size, buffer.offset)
+            case VariableBuffer():
+                return context.shared(Variables)[buffer.handle].data
 
-    def address(self, view: View) -> int:
-        return self._starts[view.block] + view.offset * view.dtype.itemsize
+    return [array(buffer) for buffer in program.buffers]

@@ -1,65 +1,16 @@
-"""What the emitters need to know about a processor."""
+"""The processors that we make code for, and which of them this one is."""
 
 import functools
 import os
-from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import llvmlite.binding as llvm
 import numpy as np
 
 from pytflite.errors import BadValueError
-from pytflite.jit.codegen.ir import F32, I8, I16, I32, U8, DType, Value
+from pytflite.jit.codegen.ir import I8, I16, U8
+from pytflite.jit.codegen.target import Dot, Target
 
 TARGET_VARIABLE = "PYTFLITE_TARGET"
-
-
-class Dot(NamedTuple):
-    """One step of a matrix product: each 32-bit lane gains the sum of `depth` products."""
-
-    input: DType
-    weight: DType
-    depth: int
-    intrinsic: str | None = None  # None where plain vector IR says it
-    accumulates: bool = True  # or the products need a register and an addition of their own
-
-    @property
-    def total(self) -> DType:
-        return F32 if self.input == F32 else I32
-
-    def __call__(self, sums: Value, inputs: Value, weights: Value) -> Value:
-        if self.input == F32:
-            return inputs.apply("fmuladd", weights, sums)
-        if self.intrinsic and self.accumulates:
-            return sums.f.call(
-                self.intrinsic.format(bits=32 * sums.lanes), sums, sums, inputs, weights
-            )
-        if self.intrinsic:
-            return sums + sums.f.call(self.intrinsic, sums, inputs, weights)
-        products = inputs.astype(I32) * weights.astype(I32)
-        for i in range(self.depth):
-            sums += products.shuffle(range(i, products.lanes, self.depth))
-        return sums
-
-
-FLOAT_DOT = Dot(F32, F32, 1)
-
-
-@dataclass(frozen=True, repr=False)
-class Target:
-    name: str
-    features: tuple[str, ...]
-    lanes: int  # of 32 bits, in one register
-    registers: int
-    word_dot: Dot  # for 16-bit inputs, and weights that need more than 8 bits
-    byte_dot: Dot | None = None
-
-    def __repr__(self) -> str:
-        return self.name
-
-    def fitted(self, channels: int) -> "Target":
-        """With half-width vectors for very few channels, where the processor has them."""
-        return replace(self, lanes=8) if self.lanes > 8 >= channels else self
 
 
 _AVX2 = ("avx2", "fma")

@@ -1,1 +1,1 @@
-"""Fuses what lowering asks for, chooses layouts and tiles, and writes the program as data."""
+"""Fuses what lowering asks for, chooses layouts and ceil_div, and writes the program as data."""

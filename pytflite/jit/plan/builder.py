@@ -5,195 +5,214 @@ elementwise step joins the epilogue of the stage that makes its operand, where i
 """
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pytflite.arrays import Shape
-from pytflite.jit.codegen.epilogue import Epilogue, Formula
+from pytflite.jit.codegen.epilogue import Epilogue
+from pytflite.jit.codegen.formula import Formula
 from pytflite.jit.codegen.ir import DType
-from pytflite.jit.codegen.routine import Launch
-from pytflite.jit.codegen.routines.elementwise import elementwise
-from pytflite.jit.native.targets import Target
+from pytflite.jit.codegen.target import Target
+from pytflite.jit.plan.launch import Launch, Operation
+from pytflite.jit.plan.operations import Read
+from pytflite.jit.plan.program import TensorBuffer
 from pytflite.jit.plan.views import View, memory_type
 from pytflite.runtime.tensor import Storage, Tensor
 
 _LONGEST_EPILOGUE = 24
 
-# Given the finished epilogue, in the shape of the stage's result, make the stage's launches.
-Finish = Callable[[Epilogue[View]], Iterable[Launch]]
-
 
 @dataclass(eq=False)
-class Stage:
+class OpenStage:
+    """A stage whose epilogue can still take steps and stores."""
+
     position: int
     shape: Shape
-    finish: Finish
+    operation: Operation
     epilogue: Epilogue[View] = field(default_factory=Epilogue)
-    has_epilogue: bool = True
 
 
 @dataclass(eq=False)
-class Item:
-    """An array in the program: in a stage's registers, in memory, in both, or not yet made."""
+class LazyArray:
+    """An array that the program will compute, and that need never be in memory.
+
+    It is a value in the epilogue of a `stage`, or a `view` of memory, or both. With neither, it is
+    the `padding` of another array that nothing has yet asked for.
+    """
 
     shape: Shape
     dtype: DType
-    stage: Stage | None = None
+    stage: OpenStage | None = None
     number: int = 0  # among the values of that stage's epilogue
     view: View | None = None
     padding: "Padding | None" = None
 
     @classmethod
-    def at(cls, view: View) -> "Item":
+    def at(cls, view: View) -> "LazyArray":
         return cls(view.shape, view.dtype, view=view)
 
     @classmethod
-    def constant(cls, values: ArrayLike, dtype: DType | None = None) -> "Item":
+    def constant(cls, values: ArrayLike, dtype: DType | None = None) -> "LazyArray":
         array = np.asarray(values)
-        return cls.at(View.fixed(array.astype(dtype or array.dtype)))
+        return cls.at(View.constant(array.astype(dtype or array.dtype)))
 
     @property
     def ready_at(self) -> float:
+        """The position of the stage after which it can be read."""
         if self.stage:
             return self.stage.position
         return self.view.block.written_at if self.view else math.inf
 
 
 class Padding(NamedTuple):
-    """How an item is to be made by padding another. A convolution can do without making it."""
+    """How an array is to be made by padding another. A convolution can do without making it."""
 
-    source: Item
+    source: LazyArray
     widths: Sequence[tuple[int, int]]
     value: float
 
 
-class Program:
-    def __init__(self, target: Target) -> None:
-        self.target = target
-        self.stages: list[Stage] = []
-        self.results: dict[Tensor, Item] = {}
-        self._inputs: dict[Tensor, Item] = {}
+class Builder:
+    """What lowering writes to. It collects the stages of one native call, in running order.
 
-    def __getitem__(self, tensor: Tensor) -> Item:
+    `builder[tensor]` is a tensor's value, and lowering a node sets that of each of its outputs.
+    `finish` comes last, and drops the stages whose results nothing stores.
+    """
+
+    def __init__(self, target: Target, subgraph: int) -> None:
+        self.target = target
+        self.subgraph = subgraph
+        self.stages: list[OpenStage] = []
+        self.results: dict[Tensor, LazyArray] = {}
+        self._inputs: dict[Tensor, LazyArray] = {}
+
+    def __getitem__(self, tensor: Tensor) -> LazyArray:
         if tensor in self.results:
             return self.results[tensor]
         if tensor not in self._inputs:
-            self._inputs[tensor] = Item.at(View.of(tensor.data))
+            self._inputs[tensor] = LazyArray.at(self._memory_of(tensor))
         return self._inputs[tensor]
 
-    def __setitem__(self, tensor: Tensor, item: Item) -> None:
-        item = self.reshape(item, tensor.shape)
-        assert item.dtype == memory_type(tensor.dtype)
-        self.results[tensor] = item
+    def __setitem__(self, tensor: Tensor, array: LazyArray) -> None:
+        array = self.reshape(array, tensor.shape)
+        assert array.dtype == memory_type(tensor.dtype)
+        self.results[tensor] = array
 
-    def produce(self, shape: Shape, dtype: DType, finish: Finish) -> Item:
-        """Add a stage. Whatever it reads must have been asked for already."""
-        self.stages.append(Stage(len(self.stages), shape, finish))
-        return Item(shape, dtype, self.stages[-1])
+    def produce(self, shape: Shape, dtype: DType, operation: Operation) -> LazyArray:
+        """Add a stage, and return its result. It runs after all that writes the views it reads."""
+        self.stages.append(OpenStage(len(self.stages), shape, operation))
+        return LazyArray(shape, dtype, self.stages[-1])
 
-    def launch(self, launch: Launch, *writes: View) -> None:
-        """Add a routine that does its own storing."""
+    def perform(self, operation: Operation, *writes: View) -> None:
+        """Add a stage that has no epilogue, and stores to `writes` by itself."""
         for view in writes:
             view.block.written_at = len(self.stages)
-        self.stages.append(Stage(len(self.stages), (), lambda _: [launch], has_epilogue=False))
+        self.stages.append(OpenStage(len(self.stages), (), operation))
 
     def apply(
-        self, step: Formula, *operands: Item, table: View | None = None, dtype: DType | None = None
-    ) -> Item:
+        self,
+        step: Formula,
+        *operands: LazyArray,
+        table: View | None = None,
+        dtype: DType | None = None,
+    ) -> LazyArray:
         """An elementwise step over operands that broadcast. It may read at will from a `table`."""
         shape = np.broadcast_shapes(*(operand.shape for operand in operands))
-        is_table_fixed = table is None or table.block.written_at < 0
-        stage, latest = self._host(operands, shape) if is_table_fixed else None, None
-        if stage is None:
+        is_table_ready = table is None or table.block.written_at < 0
+        stage, streamed = self._stage_to_join(operands, shape) if is_table_ready else None, None
+        if stage is None:  # a new stage reads the largest operand, and the step joins that
             for operand in operands:
                 self.view(operand)
-            latest = max(operands, key=lambda operand: math.prod(operand.shape))
-            stage = self._read(self.view(latest).broadcast_to(shape))
-        references: list[int | View] = [
-            0
-            if item is latest
-            else item.number
-            if item.stage is stage
-            else self.view(item).broadcast_to(shape)
-            for item in operands
-        ]
+            streamed = max(operands, key=lambda operand: math.prod(operand.shape))
+            stage = self._read(self.view(streamed).broadcast_to(shape))
+        references: list[int | View] = []
+        for array in operands:
+            if array is streamed:
+                references.append(0)
+            elif array.stage is stage:
+                references.append(array.number)
+            else:
+                references.append(self.view(array).broadcast_to(shape))
         if table:
             references.append(table.broadcast_to(shape))
             step = replace(step, takes_table=True)
         stage.epilogue.steps.append((step, references))
-        return Item(shape, dtype or operands[0].dtype, stage, len(stage.epilogue.steps))
+        return LazyArray(shape, dtype or operands[0].dtype, stage, len(stage.epilogue.steps))
 
-    def pad(self, item: Item, widths: Sequence[tuple[int, int]], value: float) -> Item:
-        shape = tuple(size + sum(pair) for size, pair in zip(item.shape, widths, strict=True))
-        return Item(shape, item.dtype, padding=Padding(item, widths, value))
+    def pad(self, array: LazyArray, widths: Sequence[tuple[int, int]], value: float) -> LazyArray:
+        """As NumPy's pad, but nothing is written until the result is asked for in memory."""
+        shape = tuple(size + sum(pair) for size, pair in zip(array.shape, widths, strict=True))
+        return LazyArray(shape, array.dtype, padding=Padding(array, widths, value))
 
-    def store(self, item: Item, destination: View) -> None:
-        """Write an item as early as can be, converting it to the destination's type."""
-        if item.stage and item.shape == destination.shape:
-            self._add_store(item.stage, item.number, destination)
+    def store(self, array: LazyArray, destination: View) -> None:
+        """Write an array as early as can be, converting it to the destination's type."""
+        if array.stage and array.shape == destination.shape:
+            self._add_store(array.stage, array.number, destination)
         else:
-            self.copy(self.view(item), destination)
+            self.copy(self.view(array), destination)
 
     def copy(self, source: View, destination: View) -> None:
         """Copy now, after every stage so far."""
         self._add_store(self._read(source.broadcast_to(destination.shape)), 0, destination)
 
-    def snapshot(self, source: View) -> Item:
+    def snapshot(self, source: View) -> LazyArray:
         """What memory holds now, whatever is written there later."""
-        return Item(source.shape, source.dtype, self._read(source))
+        return LazyArray(source.shape, source.dtype, self._read(source))
 
-    def view(self, item: Item) -> View:
-        """The item in memory, with any strides."""
-        if item.view is None and item.padding:
-            item.view = self._make_padded(item.shape, item.padding)
-        if item.view is None:
-            view = View.empty(item.shape, item.dtype)
-            self.store(item, view)
-            item.view = view
-        return item.view
+    def view(self, array: LazyArray) -> View:
+        """The array in memory, with any strides."""
+        if array.view is None and array.padding:
+            array.view = self._make_padded(array.shape, array.padding)
+        if array.view is None:
+            view = View.empty(array.shape, array.dtype)
+            self.store(array, view)
+            array.view = view
+        return array.view
 
-    def dense(self, item: Item) -> View:
-        if not (view := self.view(item)).is_dense:
-            item.view = View.empty(item.shape, item.dtype)
-            self.copy(view, item.view)
-        return self.view(item)
+    def dense(self, array: LazyArray) -> View:
+        """The array in memory, in row-major order with no gaps."""
+        if not (view := self.view(array)).is_dense:
+            array.view = View.empty(array.shape, array.dtype)
+            self.copy(view, array.view)
+        return self.view(array)
 
-    def reshape(self, item: Item, shape: Shape) -> Item:
-        return item if item.shape == shape else Item.at(self.dense(item).reshape(shape))
+    def reshape(self, array: LazyArray, shape: Shape) -> LazyArray:
+        return array if array.shape == shape else LazyArray.at(self.dense(array).reshape(shape))
 
     def finish(self, needed: Iterable[Tensor]) -> list[Launch]:
         """The launches that leave the `needed` results in their tensors."""
         needed = list(needed)
         for tensor in needed:
-            self._publish(tensor)
-        launches = self._protect_inputs(needed)
+            self._store_in_tensor(tensor)
+        launches = self._copy_overwritten_inputs(needed)
         for stage in self.stages:
-            if stage.epilogue.stores or not stage.has_epilogue:
-                launches += stage.finish(stage.epilogue)
+            if stage.epilogue.stores or not stage.operation.has_epilogue:
+                launches.append(stage.operation.launch(self.target, stage.epilogue))
         return launches
 
-    def _host(self, operands: Iterable[Item], shape: Shape) -> Stage | None:
+    def _memory_of(self, tensor: Tensor) -> View:
+        return View.of(TensorBuffer(self.subgraph, tensor.index), tensor.data)
+
+    def _stage_to_join(self, operands: Iterable[LazyArray], shape: Shape) -> OpenStage | None:
         """The stage that makes the last operand to be ready, if its epilogue can take a step."""
-        stage = max(operands, key=lambda item: (item.ready_at, item.stage is not None)).stage
+        stage = max(operands, key=lambda array: (array.ready_at, array.stage is not None)).stage
         if stage is None or stage.shape != shape or len(stage.epilogue.steps) >= _LONGEST_EPILOGUE:
             return None
         # A routine must not read what it writes.
-        others = (item for item in operands if item.stage is not stage)
-        return stage if all(item.ready_at < stage.position for item in others) else None
+        others = (array for array in operands if array.stage is not stage)
+        return stage if all(array.ready_at < stage.position for array in others) else None
 
-    def _read(self, source: View) -> Stage:
-        read = partial(elementwise, self.target, source)
-        self.produce(source.shape, source.dtype, lambda epilogue: [read(epilogue)])
+    def _read(self, source: View) -> OpenStage:
+        self.produce(source.shape, source.dtype, Read(source))
         return self.stages[-1]
 
     def _make_padded(self, shape: Shape, padding: Padding) -> View:
         inside = whole = View.empty(shape, padding.source.dtype)
-        fill = View.fixed(np.array(padding.value, whole.dtype))
+        fill = View.constant(np.array(padding.value, whole.dtype))
         for axis, (before, after) in enumerate(padding.widths):
             end = shape[axis] - after
             for edge in inside.slice(axis, 0, before), inside.slice(axis, end, after):
@@ -203,30 +222,34 @@ class Program:
         self.store(padding.source, inside)
         return whole
 
-    def _add_store(self, stage: Stage, number: int, destination: View) -> None:
+    def _add_store(self, stage: OpenStage, number: int, destination: View) -> None:
         stage.epilogue.stores.append((number, destination))
         destination.block.written_at = max(destination.block.written_at, stage.position)
 
-    def _publish(self, tensor: Tensor) -> None:
-        item = self.results[tensor]
-        view = self.view(item) if item.padding else item.view
+    def _store_in_tensor(self, tensor: Tensor) -> None:
+        """If the result already fills a temporary, the tensor takes that one's place."""
+        array = self.results[tensor]
+        view = self.view(array) if array.padding else array.view
         fills_block = view and view.is_dense and view.block.nbytes == tensor.nbytes
-        if view and fills_block and view.block.array is None:
-            view.block.array = tensor.data
+        if view and fills_block and view.block.is_temporary:
+            view.block.home = TensorBuffer(self.subgraph, tensor.index)
         else:
-            self.store(item, View.of(tensor.data))
+            self.store(array, self._memory_of(tensor))
 
-    def _protect_inputs(self, needed: list[Tensor]) -> list[Launch]:
-        """Fusion moves reads and writes, so first copy any input that a result overwrites."""
+    def _copy_overwritten_inputs(self, needed: list[Tensor]) -> list[Launch]:
+        """Launches that copy each input whose place in the arena a `needed` result takes over.
+
+        The arena was planned for the nodes' own order, and fusion moves reads and writes.
+        """
         starts = np.array([tensor.data.ctypes.data for tensor in needed], np.uint64)
         ends = starts + np.array([tensor.nbytes for tensor in needed], np.uint64)
         launches = []
-        for tensor, item in self._inputs.items():
+        for tensor, array in self._inputs.items():
             if tensor.storage is Storage.ARENA:
                 start = tensor.data.ctypes.data
                 if np.any((starts < start + tensor.nbytes) & (start < ends)):
-                    view = self.view(item)
-                    view.block.array = None
+                    view = self.view(array)
+                    view.block.home = None  # so its readers now read a temporary
                     copy = Epilogue(stores=[(0, view)])
-                    launches.append(elementwise(self.target, View.of(tensor.data), copy))
+                    launches.append(Read(self._memory_of(tensor)).launch(self.target, copy))
         return launches

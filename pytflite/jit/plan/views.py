@@ -1,4 +1,4 @@
-"""Strided views of memory that may not have an address yet."""
+"""Strided views of memory that has no address yet."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -9,19 +9,26 @@ import numpy as np
 
 from pytflite.arrays import Array, Shape
 from pytflite.jit.codegen.ir import U8, DType
+from pytflite.jit.plan.program import TensorBuffer, VariableBuffer
 
 
 @dataclass(eq=False, slots=True)
 class Block:
-    """A stretch of memory: `array`, or else a place in the workspace that is planned later."""
+    """A stretch of memory: a tensor's or a variable's, a constant, or else a temporary."""
 
     nbytes: int
-    array: Array | None = None
+    home: TensorBuffer | VariableBuffer | None = None
+    values: Array | None = None  # if they never change, and so may be read while planning
     written_at: int = -1  # the position of the last stage that writes it
+
+    @property
+    def is_temporary(self) -> bool:
+        """Whether it is to get a place in the workspace."""
+        return self.home is None and self.values is None
 
 
 class View(NamedTuple):
-    """As a NumPy array, but strides and the offset count elements."""
+    """Elements of a block, arranged as in a NumPy array, but strides and offset count elements."""
 
     block: Block
     dtype: DType
@@ -34,22 +41,23 @@ class View(NamedTuple):
         return cls(Block(math.prod(shape) * dtype.itemsize), dtype, shape, dense_strides(shape))
 
     @classmethod
-    def of(cls, array: Array) -> "View":
+    def of(cls, home: TensorBuffer | VariableBuffer, data: Array) -> "View":
+        """All of a tensor or a variable, whose array is `data`."""
+        values = None if data.flags.writeable else np.asarray(data, order="C")
+        block = Block(data.nbytes, home, values)
+        return cls(block, memory_type(data.dtype), data.shape, dense_strides(data.shape))
+
+    @classmethod
+    def constant(cls, array: Array) -> "View":
+        """Values that nothing will write. The program keeps them."""
         array = np.asarray(array, order="C")
-        block = Block(array.nbytes, array)
+        block = Block(array.nbytes, values=array)
         return cls(block, memory_type(array.dtype), array.shape, dense_strides(array.shape))
 
     @classmethod
-    def fixed(cls, array: Array) -> "View":
-        """Of values that nothing will write."""
-        array = np.asarray(array, order="C").view()
-        array.setflags(write=False)
-        return cls.of(array)
-
-    @classmethod
     def table(cls, array: Array) -> "View":
-        """The first of some fixed values, from which a formula reaches the others."""
-        return cls.fixed(array).restride((), ())
+        """A scalar view of a constant's first element, from which a formula reaches the rest."""
+        return cls.constant(array).restride((), ())
 
     @property
     def size(self) -> int:
@@ -61,14 +69,14 @@ class View(NamedTuple):
         return all(size == 1 or stride == dense for size, stride, dense in steps)
 
     @property
-    def is_fixed(self) -> bool:
-        return self.block.array is not None and not self.block.array.flags.writeable
+    def is_constant(self) -> bool:
+        return self.block.values is not None
 
     def values(self) -> Array:
-        """Of a fixed view."""
+        """The elements of a constant view."""
         size = self.dtype.itemsize
         strides = [stride * size for stride in self.strides]
-        return np.ndarray(self.shape, self.dtype, self.block.array, self.offset * size, strides)
+        return np.ndarray(self.shape, self.dtype, self.block.values, self.offset * size, strides)
 
     def restride(self, shape: Iterable[int], strides: Iterable[int], offset: int = 0) -> "View":
         return View(self.block, self.dtype, tuple(shape), tuple(strides), self.offset + offset)
@@ -100,19 +108,19 @@ class View(NamedTuple):
 
     @property
     def can_flatten(self) -> bool:
-        return self._ends_evenly or self.is_fixed
+        return self._last_axes_merge or self.is_constant
 
     def flatten(self) -> "View":
-        """[..., a, b] as [..., 1, a * b]. Fixed values are written out anew if they must be."""
+        """[..., a, b] as [..., 1, a * b]. A constant is copied if its strides do not allow it."""
         (*outer, a, b), strides = self.shape, self.strides[:-2]
         shape = *outer, 1, a * b
-        if self._ends_evenly:
+        if self._last_axes_merge:
             return self.restride(shape, (*strides, 0, self.strides[-2 if b == 1 else -1]))
         distinct = self.values()[*(slice(None if stride else 1) for stride in strides), ...]
-        return View.fixed(distinct.reshape(*distinct.shape[:-2], 1, -1)).broadcast_to(shape)
+        return View.constant(distinct.reshape(*distinct.shape[:-2], 1, -1)).broadcast_to(shape)
 
     @property
-    def _ends_evenly(self) -> bool:
+    def _last_axes_merge(self) -> bool:
         return 1 in self.shape[-2:] or self.strides[-2] == self.strides[-1] * self.shape[-1]
 
 
@@ -125,15 +133,18 @@ def dense_strides(shape: Shape) -> Shape:
 
 
 @dataclass(frozen=True)
-class Merger:
-    """Joins those of the first `count` axes that every one of some views steps through evenly."""
+class AxisMerger:
+    """Merges neighbours among the first `count` axes, where the strides of several views allow it.
+
+    Fewer axes mean less index arithmetic, and longer runs for vectors.
+    """
 
     count: int
     axes: Shape
     shape: Shape
 
     @classmethod
-    def of(cls, views: Sequence[View], count: int) -> "Merger":
+    def of(cls, views: Sequence[View], count: int) -> "AxisMerger":
         axes: list[int] = []
         shape: list[int] = []
         for axis, size in enumerate(views[0].shape[:count]):

@@ -5,20 +5,16 @@ from dataclasses import dataclass
 from pytflite.jit.codegen.ir import Function, Index, Position
 from pytflite.jit.codegen.routine import (
     Argument,
-    Binder,
-    Launch,
     Routine,
-    floor_power,
+    ceil_div,
+    floor_power_of_two,
     tile_start,
-    tiles,
 )
-from pytflite.jit.native.targets import Target
-from pytflite.jit.plan.views import View
 
 
 @dataclass(frozen=True)
-class Border(Routine):
-    """In memory, padding is a lead, a gap between each two rows, and a trail."""
+class BorderFill(Routine):
+    """An image's padding is `lead` elements, a `gap` between each two rows, and a `trail`."""
 
     images: int
     rows: int
@@ -48,18 +44,7 @@ class Border(Routine):
 
     def _fill(self, f: Function, start: Position, count: int) -> None:
         if count:
-            lanes = min(self.lanes, floor_power(count))
+            lanes = min(self.lanes, floor_power_of_two(count))
             value = f.constant(self.fill, self.padded.dtype, lanes)
-            for vector in f.loop(tiles(count, lanes)):
+            for vector in f.loop(ceil_div(count, lanes)):
                 self.padded.pointer(f).store(start + tile_start(vector, lanes, count), value)
-
-
-def border(target: Target, padded: View, inside: View, fill: float) -> Launch:
-    """`padded` is dense, [images, height, width, channels], and `inside` is its middle."""
-    images, rows, width, channels = inside.shape
-    image_stride, row_stride, *_ = padded.strides
-    lead, gap, bind = inside.offset, row_stride - width * channels, Binder()
-    trail = image_stride - lead - rows * row_stride + gap
-    lanes = 4 * target.lanes // padded.dtype.itemsize
-    routine = Border(images, rows, row_stride, lead, gap, trail, lanes, fill, bind(padded))
-    return Launch(routine, bind.views)

@@ -56,7 +56,7 @@ def offset(x: Value, dtype: DType, amount: int) -> Value:
 
 
 def clamp(x: Value, low: float, high: float) -> Value:
-    """A NaN passes."""
+    """A NaN stays a NaN."""
     return x.max(low).min(high)
 
 

@@ -19,9 +19,12 @@ def _round_away(x: Value, signed: bool) -> Value:
 
 
 def clamp_narrow(x: Value, low: int, high: int) -> Value:
-    """For a narrow store, narrowing first saturates for free and halves the vectors to compare."""
+    """Clamp, and offer a 16-bit form of the result to a store that wants 16 bits or fewer.
+
+    Processors saturate for free as they narrow, and there are then half as many vectors to clamp.
+    """
     clamped = x.max(low).min(high)
-    if x.dtype != I32 or x.lanes <= x.f.target.lanes or not -(2**15) <= low <= high < 2**15:
+    if x.dtype != I32 or x.lanes <= x.f.register_lanes or not -(2**15) <= low <= high < 2**15:
         return clamped
     return replace(clamped, narrow=x.max(-(2**15)).min(2**15 - 1).astype(I16).max(low).min(high))
 
@@ -44,7 +47,7 @@ def high_halves(
     )
 
 
-def shrink_channels(
+def round_twice_per_channel(
     x: Value,
     even_mantissas: Value,
     odd_mantissas: Value,
@@ -53,14 +56,17 @@ def shrink_channels(
     shift: Value,
     breaks_ties: bool,
 ) -> Value:
-    """Double rounding by ratios below one half. Each pair of lanes holds one 64-bit operand."""
+    """`round_twice` where each channel has its own ratio, and all are below one half.
+
+    Each two lanes of the mantissas and addends hold one 64-bit number.
+    """
     mantissas = even_mantissas.view(I64), odd_mantissas.view(I64)
     addends = even_addends.view(I64), odd_addends.view(I64)
     return high_halves(x.astype(I32), mantissas, addends, breaks_ties) >> shift
 
 
 def round_twice_by(x: Value, mantissa: int, exponent: int) -> Value:
-    """Double rounding by one ratio."""
+    """`round_twice` by one ratio that is built into the code."""
     x = x.astype(I32)
     if (mantissa, exponent) == (2**30, 1):  # a ratio of one
         return x
@@ -72,18 +78,23 @@ def round_twice_by(x: Value, mantissa: int, exponent: int) -> Value:
 
 
 def round_twice(x: Value, mantissa: Value, exponent: Value) -> Value:
+    """Upstream's MultiplyByQuantizedMultiplier, as it is built by default."""
     right = (0 - exponent).max(0)
     high = high_multiply(x.astype(I32) << exponent.max(0), mantissa)
     return rounding_shift(high, right)
 
 
 def round_once(x: Value, mantissa: Value, shift: Value) -> Value:
+    """MultiplyByQuantizedMultiplier under TFLITE_SINGLE_ROUNDING, or for a 64-bit `x`."""
     half = shift.like(1) << (shift - 1)
     return ((x.astype(I64) * mantissa + half) >> shift).astype(I32)
 
 
 def round_in_float(x: Value, ratio: Value, low: int, high: int, shrinks: bool) -> Value:
-    """The caller clamps. A ratio that `shrinks` is at most one half, so 32 bits cannot overflow."""
+    """Multiply in float64 and round. The result may lie outside `low` to `high`.
+
+    `shrinks` says that the ratio is at most one half, so that the result is sure to fit 32 bits.
+    """
     scaled = x.astype(F64) * ratio
     if shrinks and x.dtype == I32:
         return _round_away(scaled, signed=low < 0)
@@ -91,11 +102,12 @@ def round_in_float(x: Value, ratio: Value, low: int, high: int, shrinks: bool) -
 
 
 def high_multiply(a: Value, b: Value | int) -> Value:
-    """Neither factor may be -2^31 when the other is."""
+    """SaturatingRoundingDoublingHighMul, for factors that are not both -2^31."""
     return ((a.astype(I64) * a.like(b).astype(I64) + 2**30) >> 31).astype(I32)
 
 
 def rounding_shift(x: Value, count: Value | int) -> Value:
+    """RoundingDivideByPOT: a shift to the right whose ties go away from zero."""
     count = x.like(count)
     mask = (x.like(1) << count) - 1
     threshold = (mask >> 1) - (x >> 31)
@@ -103,11 +115,12 @@ def rounding_shift(x: Value, count: Value | int) -> Value:
 
 
 def saturating_shift(x: Value, count: int) -> Value:
+    """SaturatingRoundingMultiplyByPOT, for a shift to the left."""
     return (x.astype(I64) << count).max(-(2**31)).min(2**31 - 1).astype(I32)
 
 
 def reciprocal_of_one_plus(x: Value) -> Value:
-    """Of a fraction from 0 to 1, by three of Newton's steps from the line 48/17 - 32/17 * half."""
+    """gemmlowp's one_over_one_plus_x_for_x_in_0_1: three of Newton's steps from a linear guess."""
     half = (x.astype(I64) + 2**31 >> 1).astype(I32)
     guess = high_multiply(half, round(-32 / 17 * 2**29)) + round(48 / 17 * 2**29)
     for _ in range(3):
@@ -115,7 +128,7 @@ def reciprocal_of_one_plus(x: Value) -> Value:
     return saturating_shift(guess, 1)
 
 
-def finish(x: Value, zero_point: int, low: int, high: int) -> Value:
+def offset_and_clamp(x: Value, zero_point: int, low: int, high: int) -> Value:
     """Add the output's zero point and clamp."""
     return clamp_narrow(x + zero_point if zero_point else x, low, high)
 
@@ -123,7 +136,7 @@ def finish(x: Value, zero_point: int, low: int, high: int) -> Value:
 def centre_and_rescale(
     x: Value, zero_point: int, left_shift: int, mantissa: int, exponent: int
 ) -> Value:
-    """One term of a quantised sum."""
+    """One term of a quantised sum, with double rounding."""
     x = x.astype(I32) - zero_point
     if mantissa == 2**30 and left_shift + exponent >= 1:
         return x << (left_shift + exponent - 1)

@@ -24,13 +24,13 @@ def _split_exp(x: Value) -> tuple[Value, Value]:
 
 
 def exp_of_negative(x: Value) -> Value:
-    """Results too small to be normal numbers become zero."""
+    """exp(x) for x up to 88. Results too small to be normal numbers become zero."""
     power, rest = _split_exp(x.max(-88))
     return power.apply("fmuladd", rest, power)
 
 
 def exp(x: Value) -> Value:
-    """As a square, so that it overflows and underflows where it should."""
+    """Squares exp(x / 2), so that the result overflows and underflows where it should."""
     root = exp_of_negative((x * 0.5).min(88))
     return root * root
 
@@ -41,7 +41,7 @@ def logistic(x: Value) -> Value:
 
 
 def _exp_less_one(x: Value) -> Value:
-    """Of a number that is not positive. It keeps its precision near zero."""
+    """exp(x) - 1 for an x that is not positive, which keeps its precision near zero."""
     power, rest = _split_exp(x.max(-88))
     return power.apply("fmuladd", rest, power - 1)
 

@@ -1,0 +1,107 @@
+"""Cuts stages into the driver's tickets, deals them to threads, and keeps those threads."""
+
+import ctypes
+import os
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from pytflite.runtime.arena import aligned_bytes
+
+_TICKETS_PER_THREAD = 4
+_LEAST_WORK_IN_A_TICKET = 10_000  # vector instructions
+_LEAST_WORK_TO_WAKE_FOR = 1_000_000
+_CACHE_LINE = 64  # each word that threads write has one to itself
+
+
+class LinkedStage(NamedTuple):
+    """A stage with the addresses of its function and of its table of arguments."""
+
+    function: int
+    arguments: int
+    parts: int
+    work: int
+
+
+class Ticket(NamedTuple):
+    """The driver's %Ticket, word for word."""
+
+    function: int
+    arguments: int
+    begin: int
+    end: int
+    after: int  # how many tickets must be finished first
+    claim: int  # the address of a word that is 0 while the ticket is free
+
+
+class TicketLists:
+    """The driver's lists for a sequence of stages: the `caller`'s, and one for each helper.
+
+    There are no `helpers` if the work is too small to pay for waking them.
+    """
+
+    def __init__(self, stages: Sequence[LinkedStage], threads: int) -> None:
+        if sum(stage.work for stage in stages) < _LEAST_WORK_TO_WAKE_FOR:
+            threads = 1
+        ranges = [_ranges(stage, threads) for stage in stages]
+        size = (1 + sum(map(len, ranges))) * _CACHE_LINE
+        self._flags = aligned_bytes(size).view(np.uint64)
+        self._flags[...] = 1  # so that an early helper finds every ticket claimed
+        start = self._flags.ctypes.data
+        done, *claims = range(start, start + size, _CACHE_LINE)
+        lists: list[list[Ticket]] = [[] for _ in range(threads)]
+        earlier = 0
+        for stage, parts in zip(stages, ranges, strict=True):
+            tickets = [
+                Ticket(stage.function, stage.arguments, begin, end, earlier, claims[earlier + i])
+                for i, (begin, end) in enumerate(parts)
+            ]
+            for thread, own in enumerate(lists):
+                own += _in_order_for(thread, threads, tickets)
+            earlier += len(tickets)
+        self._lists = [np.array([len(own), done, *chain(*own)], np.uint64) for own in lists]
+        self.caller, *self.helpers = (ctypes.c_void_p(own.ctypes.data) for own in self._lists)
+
+
+def _ranges(stage: LinkedStage, threads: int) -> list[tuple[int, int]]:
+    """The parts that each of the stage's tickets covers."""
+    if threads == 1:
+        return [(0, stage.parts)]
+    count = stage.work // _LEAST_WORK_IN_A_TICKET + 1
+    if count > threads:
+        count = min(count // threads, _TICKETS_PER_THREAD) * threads
+    count = min(count, stage.parts)
+    return list(pairwise(stage.parts * i // count for i in range(count + 1)))
+
+
+def _in_order_for(thread: int, threads: int, tickets: list[Ticket]) -> list[Ticket]:
+    """A thread's own share of a stage and then, from their far ends, the others' shares.
+
+    So it tends to get the same rows of every layer, which are then in its own cache.
+    """
+    begin, end = (-(-len(tickets) * i // threads) for i in (thread, thread + 1))
+    if thread and begin == end:
+        return []
+    return tickets[begin:end] + (tickets[end:] + tickets[:begin])[::-1]
+
+
+class Workers:
+    """Helper threads that sleep between calls, and end when this is dropped."""
+
+    def __init__(self, threads: int) -> None:
+        self.threads = min(threads, os.cpu_count() or 1)  # with the caller's
+        self._process: int | None = None
+
+    def start(
+        self, help_: Callable[[ctypes.c_void_p], None], lists: Iterable[ctypes.c_void_p]
+    ) -> None:
+        """Have a thread call `help_` with each list, and do not wait."""
+        if self._process != os.getpid():  # a forked child has none of its parent's threads
+            from concurrent.futures import ThreadPoolExecutor  # slow to import
+
+            self._process = os.getpid()
+            self._pool = ThreadPoolExecutor(self.threads - 1, "pytflite")
+        for tickets in lists:
+            self._pool.submit(help_, tickets)

@@ -1,0 +1,40 @@
+"""An operation is what a stage is to compute. A launch is the routine that is chosen for it."""
+
+from typing import ClassVar, NamedTuple
+
+from pytflite.jit.codegen.epilogue import Epilogue
+from pytflite.jit.codegen.routine import Argument, Routine
+from pytflite.jit.codegen.target import Target
+from pytflite.jit.plan.views import View
+
+
+class Launch(NamedTuple):
+    """A routine, and the view that each of its arguments stands for."""
+
+    routine: Routine
+    views: list[View]
+
+
+class Operation:
+    """The work of one stage, apart from its epilogue. Subclasses are frozen dataclasses of views.
+
+    Its routine is chosen only when fusion is over, because the best tiles and loop order depend on
+    the strides of all that the epilogue reads and writes.
+    """
+
+    has_epilogue: ClassVar[bool] = True  # or else it does its own storing
+
+    def launch(self, target: Target, epilogue: Epilogue[View]) -> Launch:
+        """The views in `epilogue` have the shape of the operation's result."""
+        raise NotImplementedError
+
+
+class Binder:
+    """Turns views into a routine's arguments, and remembers which they were."""
+
+    def __init__(self) -> None:
+        self.views: list[View] = []
+
+    def __call__(self, view: View) -> Argument:
+        self.views.append(view)
+        return Argument(len(self.views) - 1, view.dtype, view.strides)

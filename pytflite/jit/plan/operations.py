@@ -1,0 +1,132 @@
+"""The operations other than the matrix product, and how each fits its routine to its views."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pytflite.jit.codegen.epilogue import Epilogue
+from pytflite.jit.codegen.reducer import Reducer
+from pytflite.jit.codegen.routine import ceil_div, floor_power_of_two
+from pytflite.jit.codegen.routines.border import BorderFill
+from pytflite.jit.codegen.routines.elementwise import Elementwise
+from pytflite.jit.codegen.routines.row_reduction import RowReduction
+from pytflite.jit.codegen.routines.sliding_window import SlidingWindow
+from pytflite.jit.codegen.target import Target
+from pytflite.jit.plan.launch import Binder, Launch, Operation
+from pytflite.jit.plan.views import AxisMerger, View
+from pytflite.kernels.base.window import Window
+
+
+@dataclass(frozen=True)
+class Read(Operation):
+    """The elements of a view as they are. With its epilogue, it is a copy or elementwise work."""
+
+    source: View
+
+    def launch(self, target: Target, epilogue: Epilogue[View]) -> Launch:
+        source = self.source
+        has_short_rows = len(source.shape) > 1 and source.shape[-1] < 2 * target.lanes
+        if has_short_rows and all(view.can_flatten for view in (source, *epilogue.memories())):
+            source, epilogue = source.flatten(), epilogue.map(View.flatten)
+        merge = AxisMerger.of([source, *epilogue.memories()], len(source.shape))
+        source, epilogue, bind = merge(source), epilogue.map(merge), Binder()
+        is_strided = any(view.strides[-1] not in (0, 1) for view in (source, *epilogue.memories()))
+        widest = 4 if is_strided else 4 * target.lanes if not epilogue.steps else 2 * target.lanes
+        lanes = min(widest, floor_power_of_two(merge.shape[-1]))
+        return Launch(Elementwise(merge.shape, lanes, bind(source), epilogue.map(bind)), bind.views)
+
+
+@dataclass(frozen=True)
+class FillBorder(Operation):
+    """Writes `fill` to all of `padded` that is not `inside`."""
+
+    padded: View  # dense: [images, height, width, channels]
+    inside: View
+    fill: float
+
+    has_epilogue = False
+
+    def launch(self, target: Target, epilogue: Epilogue[View]) -> Launch:
+        padded, inside = self.padded, self.inside
+        images, rows, width, channels = inside.shape
+        image_stride, row_stride, *_ = padded.strides
+        lead, gap, bind = inside.offset, row_stride - width * channels, Binder()
+        trail = image_stride - lead - rows * row_stride + gap
+        lanes = 4 * target.lanes // padded.dtype.itemsize
+        routine = BorderFill(
+            images, rows, row_stride, lead, gap, trail, lanes, self.fill, bind(padded)
+        )
+        return Launch(routine, bind.views)
+
+
+@dataclass(frozen=True)
+class ReduceRows(Operation):
+    """One number for each row, which is the last axis."""
+
+    reducer: Reducer
+    operands: tuple[View, ...]  # the input, and any weights of the same shape
+    keep_dims: bool  # the result has a last axis of one
+
+    def launch(self, target: Target, epilogue: Epilogue[View]) -> Launch:
+        *outer, length = self.operands[0].shape
+        if not self.keep_dims:
+            epilogue = epilogue.map(lambda view: view.split(len(outer) - 1, outer[-1]))
+        merge, bind = AxisMerger.of([*self.operands, *epilogue.memories()], len(outer)), Binder()
+        lanes = min(4 * target.lanes, floor_power_of_two(length))
+        bound = tuple(bind(merge(operand)) for operand in self.operands)
+        routine = RowReduction(
+            (*merge.shape, length), lanes, self.reducer, bound, epilogue.map(merge).map(bind)
+        )
+        return Launch(routine, bind.views)
+
+
+@dataclass(frozen=True)
+class ReduceWindows(Operation):
+    """One number for each channel of each window: [images, height, width, channels]."""
+
+    reducer: Reducer
+    window: Window
+    padded: View  # dense, with the window's padding in memory
+    weights: View | None = None  # constant: [tap row, tap column, channel]
+
+    def launch(self, target: Target, epilogue: Epilogue[View]) -> Launch:
+        window, padded, weights = self.window, self.padded, self.weights
+        across, channels = window[1], padded.shape[3]
+        has_few_channels = channels % target.lanes and channels < 2 * target.lanes
+        if (
+            has_few_channels
+            and across.stride == 1
+            and all(v.can_flatten for v in epilogue.memories())
+        ):
+            # Vectors would be part empty, so a whole row is taken as one pixel of many channels.
+            window, epilogue = (window[0], replace(across, outputs=1)), epilogue.map(View.flatten)
+            if weights:
+                weights = View.constant(np.tile(weights.values(), across.outputs))
+        if window[1].outputs == 1:  # then neighbours in a column share their loads
+            window, padded = window[::-1], padded.transpose(0, 2, 1, 3)
+            epilogue = epilogue.map(lambda view: view.transpose(0, 2, 1, 3))
+            weights = weights.transpose(1, 0, 2) if weights else None
+        shape, bind = epilogue.stores[0][1].shape, Binder()
+        *_, width, channels = shape
+        lanes = min(target.lanes, floor_power_of_two(channels))
+        totals = 10 if target.registers == 16 else 16
+        most_vectors = 2 if width > 1 else 4
+        # Overlapping tiles repeat work, so take the sizes that overlap least.
+        vectors = min(
+            (v for v in (4, 2, 1) if v <= most_vectors and v * lanes <= channels),
+            key=lambda v: ceil_div(channels, v * lanes) * (v + 0.2),
+        )
+        most_pixels = min(width, totals // vectors, 8)
+        pixels = min(range(1, most_pixels + 1), key=lambda p: ceil_div(width, p) * (p + 1))
+        routine = SlidingWindow(
+            shape,
+            window,
+            self.reducer,
+            lanes,
+            vectors,
+            pixels,
+            bind(padded),
+            bind(weights) if weights else None,
+            epilogue.map(bind),
+        )
+        return Launch(routine, bind.views)

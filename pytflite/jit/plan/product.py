@@ -1,0 +1,119 @@
+"""Plans a matrix product: the tile, the layout of the weights, and what stays in the cache."""
+
+import functools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from pytflite.arrays import Array
+from pytflite.jit.codegen.epilogue import Epilogue
+from pytflite.jit.codegen.routine import ceil_div
+from pytflite.jit.codegen.routines.product import MatrixProduct, Tile
+from pytflite.jit.codegen.target import Dot, Target
+from pytflite.jit.plan.launch import Binder, Launch, Operation
+from pytflite.jit.plan.views import AxisMerger, View
+from pytflite.runtime.arena import aligned_bytes
+
+_LATENCY = 8  # independent sums that it takes to keep two multipliers busy
+_CACHED_BYTES = 192 * 2**10  # what stays in any second-level cache while other data passes
+_MOST_PIXELS = 8  # each may need a register for its address
+
+
+@dataclass(frozen=True)
+class Multiply(Operation):
+    """The sums of patches times packed weights: [*pixels, groups * channels]."""
+
+    dot: Dot
+    lanes: int
+    tile: Tile
+    patches: View  # [*pixels, *groups, tap row, tap column, run], which is read in whole steps
+    weights: View  # as `pack_weights` lays them out
+
+    def launch(self, target: Target, epilogue: Epilogue[View]) -> Launch:
+        groups, (rows, columns, _) = self.weights.shape[:-4], self.patches.shape[-3:]
+        pixel_axes = len(self.patches.shape) - 3 - len(groups)
+        epilogue = epilogue.map(self._by_pixel_and_group)
+        merge, bind = AxisMerger.of([self.patches, *epilogue.memories()], pixel_axes), Binder()
+        routine = MatrixProduct(
+            self.dot,
+            self.lanes,
+            self.tile,
+            pixels=merge.shape,
+            groups=groups,
+            channels=epilogue.stores[0][1].shape[-1],
+            taps=(rows, columns),
+            steps=self.weights.shape[-2],
+            chunk=_choose_chunk(self.patches, self.weights),
+            input=bind(merge(self.patches)),
+            weights=bind(self.weights),
+            epilogue=epilogue.map(merge).map(bind),
+        )
+        return Launch(routine, bind.views)
+
+    def _by_pixel_and_group(self, result: View) -> View:
+        """A view in the result's shape, as [*pixels, *groups, channel]."""
+        return result.split(len(result.shape) - 1, self.weights.shape[0])
+
+
+class MultiplyStacks(Multiply):
+    """The same for stacks of matrices: [*stack, rows, columns]. Each matrix is a group."""
+
+    def _by_pixel_and_group(self, result: View) -> View:
+        return rows_first(result)
+
+
+def rows_first(matrices: View) -> View:
+    """[*stack, rows, columns] as [rows, *stack, columns]."""
+    rows = len(matrices.shape) - 2
+    return matrices.transpose(rows, *range(rows), rows + 1)
+
+
+@functools.lru_cache(maxsize=1024)
+def choose_tile(target: Target, dot: Dot, pixels: int, channels: int) -> Tile:
+    """The tile that fits in the registers and takes the fewest cycles in all."""
+    vectors = ceil_div(channels, target.lanes)
+
+    def step_cost(tile: Tile, width: int) -> float:
+        loads = tile.pixels + width
+        return max(tile.pixels * width, loads, _LATENCY * dot.accumulates) + loads / 4
+
+    def cost(tile: Tile) -> float:
+        full, rest = divmod(vectors, tile.vectors)
+        row = full * step_cost(tile, tile.vectors) + (step_cost(tile, rest) if rest else 0)
+        return ceil_div(pixels, tile.pixels) * row
+
+    spare = target.registers - (1 if dot.accumulates else 2)
+    candidates = [
+        Tile(p, v)
+        for v in (2, 4, 1, 3, 8)
+        for p in range(1, min(pixels, _MOST_PIXELS) + 1)
+        if v <= vectors and p * v + min(p, v) <= spare
+    ]
+    return min(candidates, key=cost)
+
+
+def pack_weights(weights: Array, dot: Dot, width: int) -> View:
+    """[groups, channels, taps, run] to [groups, blocks, taps, steps, width * depth]."""
+    groups, channels, taps, run = weights.shape
+    blocks, steps = ceil_div(channels, width), ceil_div(run, dot.depth)
+    if (channels, run) != (blocks * width, steps * dot.depth):
+        ends = 0, blocks * width - channels, 0, steps * dot.depth - run
+        weights = np.pad(weights, [(0, end) for end in ends])
+    lane = np.dtype(f"u{dot.depth * weights.itemsize}")  # moving whole lanes is much faster
+    lanes = np.ascontiguousarray(weights).view(lane).reshape(groups, blocks, width, taps, steps)
+    packed = aligned_bytes(weights.nbytes).view(lane).reshape(groups, blocks, taps, steps, width)
+    packed[...] = lanes.transpose(0, 1, 3, 4, 2)
+    return View.constant(packed.view(weights.dtype))
+
+
+def _choose_chunk(patches: View, weights: View) -> int:
+    """How many blocks of channels all the pixels go through before the next ones.
+
+    A small input stays in the cache, and can be read again for each block. A large one does not,
+    so it passes as many blocks of weights as the cache holds.
+    """
+    if patches.block.nbytes < min(weights.block.nbytes, _CACHED_BYTES):
+        return 1
+    block_bytes = math.prod(weights.shape[-3:]) * weights.dtype.itemsize
+    return max(_CACHED_BYTES // block_bytes, 1)
