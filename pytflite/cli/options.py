@@ -113,11 +113,12 @@ def parse_inputs(
     return Inputs(sources, named, random=random, seed=seed, **conversion)
 
 
+# INPUT..., --random, --seed and the conversion's options, as one record.
 GivenInputs = Annotated[Inputs, Group(parse_inputs)]
 
 
 def print_result(result: object, report: Report, json: bool) -> None:
-    """A report is a generator, so with --json it costs nothing."""
+    """The record as JSON, or else its report, which as a generator has cost nothing so far."""
     if json:
         print_json(result)
     else:

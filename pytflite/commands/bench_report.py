@@ -5,10 +5,7 @@ from collections.abc import Sequence
 
 from pytflite.commands.bench import BenchResult, NodeTime
 from pytflite.render.report import Line, Name, Report, Table
-from pytflite.render.text import (
-    duration_text,
-    place_text,
-)
+from pytflite.render.text import duration_text, place_text
 
 _SLOWEST = 10
 

@@ -6,10 +6,7 @@ from dataclasses import asdict
 from pytflite.commands.info import ModelInfo, SubgraphInfo, TensorInfo
 from pytflite.format.records import ModelCard, TensorCard
 from pytflite.render.report import Line, Name, Report, Table
-from pytflite.render.text import (
-    place_text,
-    shape_text,
-)
+from pytflite.render.text import place_text, shape_text
 
 _TENSOR_HEADERS = (">tensor", "name", "type", "shape", "scale, zero point")
 

@@ -6,10 +6,7 @@ from pytflite.commands.run import Output, RunResult
 from pytflite.errors import BadValueError
 from pytflite.files import write_npy, write_npz
 from pytflite.render.report import Line, Report, Table
-from pytflite.render.text import (
-    array_lines,
-    shape_text,
-)
+from pytflite.render.text import array_lines, shape_text
 
 _MOST_VALUES = 64
 

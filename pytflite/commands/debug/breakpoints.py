@@ -12,6 +12,8 @@ from pytflite.runtime.node import Node
 
 @dataclass(frozen=True)
 class Breakpoint:
+    """`is_hit` is asked of each node just after it has run."""
+
     description: str
     is_hit: Callable[[Node], bool]
 

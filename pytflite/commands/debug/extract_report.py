@@ -3,9 +3,7 @@
 from pytflite.commands.debug.extract import Extract
 from pytflite.numerics.profile import profile_named
 from pytflite.render.report import Name, Report, Table
-from pytflite.render.text import (
-    shape_text,
-)
+from pytflite.render.text import shape_text
 
 
 def extract_report(result: Extract, numerics: str | None) -> Report:

@@ -10,13 +10,13 @@ from pytflite.errors import BadStateError
 from pytflite.inputs.readers.trace_files import read_tensor
 from pytflite.render.notebook import notebook_html
 from pytflite.render.report import Table
-from pytflite.render.text import (
-    place_text,
-)
+from pytflite.render.text import place_text
 
 
 @dataclass(frozen=True)
 class TracedTensor:
+    """What a tensor held at one moment of the invoke. `Trace.values` reads its array."""
+
     index: int
     name: str
     type: str
@@ -28,6 +28,8 @@ class TracedTensor:
 
 @dataclass(frozen=True)
 class TracedNode:
+    """One run of a node. A node in the body of a loop has one for each pass."""
+
     subgraph: int
     index: int
     op: str
@@ -46,6 +48,8 @@ class NonFinite:
 
 @dataclass(frozen=True)
 class Trace:
+    """One invoke, node by node. Statistics are in memory, and any values in the file at `path`."""
+
     model_sha256: str
     numerics: str
     signature: str | None

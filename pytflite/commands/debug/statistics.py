@@ -8,10 +8,7 @@ from pytflite.arrays import Array
 from pytflite.format.enums import TensorType
 from pytflite.format.records import TensorRecord
 from pytflite.numerics.affine import real_units
-from pytflite.render.text import (
-    number_text,
-    share_text,
-)
+from pytflite.render.text import number_text, share_text
 
 FIGURES = ("min", "max", "mean", "zero", "sat", "NaN", "Inf")
 

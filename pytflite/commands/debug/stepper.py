@@ -17,25 +17,16 @@ from pytflite.commands.debug.explain import explain
 from pytflite.commands.debug.notation import parse_nodes, parse_subscript
 from pytflite.commands.debug.session import Session
 from pytflite.commands.debug.shell import Shell, deferred_interrupt
-from pytflite.commands.debug.tensor_tables import (
-    explanation_report,
-    histogram_table,
-    options_table,
-    statistics_table,
-)
+from pytflite.commands.debug.tensor_tables import explanation_report, histogram_table, options_table
 from pytflite.commands.debug.trace import describe
+from pytflite.commands.debug.trace_report import statistics_table
 from pytflite.errors import BadValueError
 from pytflite.files import FilePath, require_suffix, write_npy, write_npz, write_whole
 from pytflite.format.records import ABSENT
 from pytflite.numerics.affine import real_units
 from pytflite.render.report import Name, Table
 from pytflite.render.terminal import say, show
-from pytflite.render.text import (
-    array_lines,
-    duration_text,
-    place_text,
-    shape_text,
-)
+from pytflite.render.text import array_lines, duration_text, place_text, shape_text
 from pytflite.runtime.node import Node
 from pytflite.runtime.tensor import Tensor
 

@@ -1,19 +1,14 @@
-"""Tensors, their statistics and their arithmetic, laid out for 80 columns."""
+"""The stepper's tables of options, histograms and arithmetic, laid out for 80 columns."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from itertools import pairwise
 
 import numpy as np
 
 from pytflite.arrays import Array
 from pytflite.commands.debug.explain import Explanation
-from pytflite.commands.debug.records import TracedTensor
-from pytflite.commands.debug.statistics import FIGURES, figures
 from pytflite.format.enums import Activation, Padding
-from pytflite.render.report import Line, Name, Report, Table
-from pytflite.render.text import (
-    shape_text,
-)
+from pytflite.render.report import Line, Report, Table
 
 _BINS = 12
 _LONGEST_BAR = 36
@@ -21,23 +16,6 @@ _CODES: dict[str, dict[object, str]] = {
     "padding": {code: code.name for code in Padding},
     "fused_activation_function": {code: code.name for code in Activation},
 }
-
-Labelled = tuple[str, str, TracedTensor | None]  # a place, an operator or a role, and its tensor
-
-
-def statistics_table(headers: tuple[str, str], items: Iterable[Labelled]) -> Table:
-    """Two lines for each tensor, which leaves room for its name."""
-    rows: list[tuple[object, ...]] = []
-    for place, title, tensor in items:
-        if tensor is None:
-            rows.append((place, Name(title)))
-            continue
-        *shown, nan_count, inf_count = figures(tensor.statistics)
-        counts = [f"NaN {nan_count}" if nan_count else "", f"Inf {inf_count}" if inf_count else ""]
-        rows.append((place, Name(title), tensor.type, *shown))
-        rows.append(("", Name(tensor.name), shape_text(tensor.shape), *counts))
-    columns = (f">{headers[0]}", headers[1], "type", *(f">{name}" for name in FIGURES[:-2]))
-    return Table(columns, rows)
 
 
 def options_table(options: Mapping[str, object]) -> Table:

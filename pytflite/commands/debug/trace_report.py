@@ -1,14 +1,14 @@
 """What `pytflite trace` prints."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from pytflite.commands.debug.records import NonFinite, Trace, TracedTensor, node_label
-from pytflite.commands.debug.tensor_tables import Labelled, statistics_table
-from pytflite.render.report import Line, Report
-from pytflite.render.text import (
-    place_text,
-)
+from pytflite.commands.debug.statistics import FIGURES, figures
+from pytflite.render.report import Line, Name, Report, Table
+from pytflite.render.text import place_text, shape_text
+
+Labelled = tuple[str, str, TracedTensor | None]  # a place, an operator or a role, and its tensor
 
 
 def trace_report(result: Trace, chosen: Trace, full: bool, with_inputs: bool) -> Report:
@@ -16,6 +16,21 @@ def trace_report(result: Trace, chosen: Trace, full: bool, with_inputs: bool) ->
     yield from _nodes(chosen, full, with_inputs)
     if result.first_non_finite:
         yield from _non_finite(result, result.first_non_finite)
+
+
+def statistics_table(headers: tuple[str, str], items: Iterable[Labelled]) -> Table:
+    """Two lines for each tensor, which leaves room for its name."""
+    rows: list[tuple[object, ...]] = []
+    for place, title, tensor in items:
+        if tensor is None:
+            rows.append((place, Name(title)))
+            continue
+        *shown, nan_count, inf_count = figures(tensor.statistics)
+        counts = [f"NaN {nan_count}" if nan_count else "", f"Inf {inf_count}" if inf_count else ""]
+        rows.append((place, Name(title), tensor.type, *shown))
+        rows.append(("", Name(tensor.name), shape_text(tensor.shape), *counts))
+    columns = (f">{headers[0]}", headers[1], "type", *(f">{name}" for name in FIGURES[:-2]))
+    return Table(columns, rows)
 
 
 def _nodes(result: Trace, full: bool, with_inputs: bool) -> Report:

@@ -49,6 +49,8 @@ class Moment:
 
 @dataclass(frozen=True)
 class MemoryPlan:
+    """An arena: a head that buffers share over time, and a tail that they keep for good."""
+
     target: str
     head_bytes: int
     tail_bytes: int | None  # None where it depends on the device

@@ -2,9 +2,7 @@
 
 from pytflite.commands.memory.memory import MemoryPlan, Moment, PlacedBuffer
 from pytflite.render.report import Line, Name, Report, Table
-from pytflite.render.text import (
-    place_text,
-)
+from pytflite.render.text import place_text
 
 
 def memory_report(plan: MemoryPlan, full: bool) -> Report:

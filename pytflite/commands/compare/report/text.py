@@ -2,13 +2,7 @@
 
 from pytflite.commands.compare.records import Comparison, Layer, Metrics, Unpaired
 from pytflite.render.report import Report, Table
-from pytflite.render.text import (
-    counted,
-    number_text,
-    place_text,
-    share_text,
-    shortened,
-)
+from pytflite.render.text import counted, number_text, place_text, share_text, shortened
 
 _FIGURES = ("differ", "max diff", "steps", "SQNR", "own", "cosine", "rmse/s", "sat")
 HEADERS = (">node", "operator", *(f">{name}" for name in _FIGURES))
