@@ -27,7 +27,9 @@ def test_the_help_describes_it(command):
 
 def test_compare_runs_it(models):
     model = models / "digits_int8.tflite"
-    text = output_of("compare", f"{model}@micro", f"{model}@board", "--backend", "numpy", "--json")
+    text = output_of(
+        "compare", f"{model}@micro", f"{model}@board", "--random", "--backend", "numpy"
+    )
     assert "@board" in text
 
 
