@@ -14,7 +14,7 @@ from pytflite.inputs.load import load_inputs, load_windows
 from pytflite.inputs.request import Inputs
 from pytflite.interpreter.custom import OpsSource
 from pytflite.interpreter.options import run_options
-from pytflite.numerics.affine import broadcastable, dequantize
+from pytflite.numerics.affine import real_units
 from pytflite.runtime.entry import Entry, ModelSource
 from pytflite.runtime.tensor import Tensor
 
@@ -85,8 +85,8 @@ def run(
     outputs = []
     for name, tensor in entry.outputs.items():
         values, best, names = results[name], None, None
-        real = real_values(tensor, values)
-        scores = values if real is None else real
+        scores = real_units(tensor.record, values)
+        real = scores if tensor.record.is_quantized else None
         if name in ranked:
             best = _rank(scores.reshape(-1, class_count(tensor)), ranked[name], top or DEFAULT_TOP)
         if name in named:
@@ -102,14 +102,6 @@ def _stream(entry: Entry, inputs: Inputs, hop: int) -> dict[str, Array]:
         if len({result[name].shape for result in results}) > 1:
             raise BadValueError(f"--hop cannot stack the output {name!r}, whose shape changes")
     return {name: np.stack([result[name] for result in results]) for name in entry.outputs}
-
-
-def real_values(tensor: Tensor, stored: Array | None = None) -> Array | None:
-    """What a quantised tensor's integers stand for: its present ones, or `stored`."""
-    if tensor.quantization is None or tensor.dtype.kind not in "iu":
-        return None
-    stored = tensor.data if stored is None else stored
-    return dequantize(stored, *broadcastable(tensor.quantization, tensor.ndim))
 
 
 def _value_labels(entry: Entry, lines: Sequence[str] | None) -> dict[str, Labels]:

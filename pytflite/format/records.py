@@ -123,6 +123,17 @@ class TensorRecord:
         """Whether it stores integers that stand for real numbers. A float may have scales too."""
         return self.quantization is not None and self.type.dtype.kind in "iu"
 
+    def is_stored_like(self, other: "TensorRecord") -> bool:
+        """Whether equal stored values stand for equal real ones in the two."""
+
+        def form(record: TensorRecord) -> tuple[object, ...]:
+            if not (record.quantization and record.is_quantized):
+                return (record.type,)
+            q = record.quantization
+            return record.type, q.scales.tobytes(), q.zero_points.tolist()
+
+        return form(self) == form(other)
+
 
 @dataclass(frozen=True, slots=True)
 class OperatorRecord:

@@ -37,9 +37,11 @@ def fit(array: InputArray, tensor: Tensor, reading: Inputs) -> None:
         _store_as_described(array, tensor)
     elif array.medium == "image":
         _store_pixels(array, tensor)
-    elif array.medium == "sound" and tensor.dtype.kind == "i" and not _is_quantized(tensor):
+    elif array.medium == "sound" and tensor.dtype.kind == "i" and not tensor.record.is_quantized:
         _store_raw(array, tensor)
-    elif kind in "iu" and _is_quantized(tensor) and array.values.dtype.name != tensor.dtype.name:
+    elif (
+        kind in "iu" and tensor.record.is_quantized and array.values.dtype.name != tensor.dtype.name
+    ):
         raise BadValueError(
             f"{array.origin} holds {array.values.dtype.name} and {tensor} is quantised: give "
             "--raw if these are its stored integers, or --std 1 if they are real values"
@@ -63,7 +65,7 @@ def _store_strings(array: InputArray) -> None:
 def _is_unscaled(array: InputArray, tensor: Tensor) -> bool:
     """Whether the array is surely still to be normalised. Other arrays may have been already."""
     if array.medium:
-        return tensor.dtype.kind == "f" or _is_quantized(tensor)
+        return tensor.dtype.kind == "f" or tensor.record.is_quantized
     return array.values.dtype == np.uint8 and tensor.dtype.kind == "f"
 
 
@@ -100,10 +102,6 @@ def _pixels_at_the_ends(tensor: Tensor) -> Array | None:
     return ends if np.isfinite(ends).all() else None
 
 
-def _is_quantized(tensor: Tensor) -> bool:
-    return tensor.quantization is not None and tensor.dtype.kind in "iu"
-
-
 def _store_pixels(array: InputArray, tensor: Tensor) -> None:
     """A model does not say how its pixels were scaled, so take the commonest way and state it."""
     pixels, change = array.values, "--mean and --std change this"
@@ -112,7 +110,7 @@ def _store_pixels(array: InputArray, tensor: Tensor) -> None:
     elif tensor.type is TensorType.INT8:
         shifted = (pixels.astype(np.int16) - 128).astype(np.int8)
         array.convert(shifted, f"128 taken from each pixel ({change}, as does --raw)")
-    elif tensor.dtype.kind == "f" or _is_quantized(tensor):
+    elif tensor.dtype.kind == "f" or tensor.record.is_quantized:
         array.convert(pixels / np.float32(255), f"pixels divided by 255 ({change})")
         _store_real(array, tensor)
     else:
@@ -163,7 +161,7 @@ def _per_channel(array: InputArray, tensor: Tensor, flag: str, given: ArrayLike)
 
 def _store_real(array: InputArray, tensor: Tensor) -> None:
     real = array.values
-    if tensor.quantization is None or not _is_quantized(tensor) or real.dtype.kind != "f":
+    if tensor.quantization is None or not tensor.record.is_quantized or real.dtype.kind != "f":
         _cast(array, tensor)
         return
     scale, zero_point = broadcastable(tensor.quantization, tensor.ndim)

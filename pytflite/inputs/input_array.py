@@ -1,4 +1,4 @@
-"""Values on their way from a file to a tensor."""
+"""One input's values, on their way from a file to a tensor."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -8,6 +8,8 @@ from pytflite.arrays import Array
 
 @dataclass
 class InputArray:
+    """A reader makes it, and `fit` changes it in place until a tensor can take its values."""
+
     origin: str  # how messages refer to it
     values: Array
     medium: Literal["image", "sound"] | None = None

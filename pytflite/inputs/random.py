@@ -8,7 +8,7 @@ from pytflite.runtime.tensor import Tensor
 _WORDS = np.array([b"one", b"two", b"three", b"four"], object)
 
 
-def random_sample(tensor: Tensor, rng: np.random.Generator) -> InputArray:
+def random_array(tensor: Tensor, rng: np.random.Generator) -> InputArray:
     tensor.require_possible()
     dtype, shape = tensor.dtype, tensor.shape
     if dtype.hasobject:

@@ -4,14 +4,18 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
+from pathlib import Path
+from typing import TypeGuard
 
 import numpy as np
 
 from pytflite.arrays import Array
 from pytflite.errors import BadTypeError, BadValueError
 from pytflite.files import FilePath
+from pytflite.inputs.folders import files_under
+from pytflite.inputs.input_array import InputArray
 
-Source = FilePath | Array
+Source = FilePath | Array | InputArray
 
 HIGHEST_SAMPLE_RATE = 1_000_000
 
@@ -60,5 +64,15 @@ class Inputs:
 
 
 def files_of(inputs: Inputs) -> list[FilePath]:
-    sources = (*inputs.sources, *inputs.named.values())
-    return [source for source in sources if isinstance(source, str | os.PathLike)]
+    """Every file that may be read, and so must not be written over."""
+    files: list[FilePath] = []
+    for source in (*inputs.sources, *inputs.named.values()):
+        if is_folder(source):
+            files += files_under(Path(source))
+        elif isinstance(source, str | os.PathLike):
+            files.append(source)
+    return files
+
+
+def is_folder(source: Source) -> TypeGuard[FilePath]:
+    return isinstance(source, str | os.PathLike) and Path(source).is_dir()

@@ -117,7 +117,7 @@ def test_a_failed_run_leaves_files_as_they_were(cli, save, tmp_path):
         ("samples/one.png --random", "a PNG image"),
         ("digits_int8.tflite", "or --random"),
         ("digits_int8.tflite absent.png", "there is no file 'absent.png'"),
-        ("digits_int8.tflite samples", "could not read 'samples'"),
+        ("digits_int8.tflite samples", "'samples' is a folder"),
         ("digits_int8.tflite README.md", "is not an image"),
         ("digits_int8.tflite digits_labels.txt", "no row of numbers"),
         ("digits_int8.tflite img=samples/one.png", "the inputs are ['image']"),

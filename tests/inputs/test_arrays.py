@@ -25,6 +25,7 @@ PAIR = [rand("int32", ())] * 2
         (rand("float32", (1, 2, 1)), np.float32([1, 2]), {}, [[[1], [2]]], "reshaped"),
         (BATCHED, np.float32(range(6)), {}, [[[0, 1, 2], [3, 4, 5]]], "reshaped"),
         (BATCHED, np.ones((4, 2, 3), np.float32), {}, np.ones((4, 2, 3)).tolist(), ""),
+        (BATCHED, [[[0, 1], [2, 3], [4, 5]]], {}, [[[0, 2, 4], [1, 3, 5]]], "transposed"),
         (rand("string", ()), "né", {}, "né".encode(), ""),
     ],
 )
@@ -40,7 +41,7 @@ def test_conversions_are_stated(load, caplog, spec, given, options, expected, no
     [
         (QUANTIZED, [1, 2, 3], "--raw"),
         (QUANTIZED, [np.nan, 0, 0], "NaN"),
-        (BATCHED, np.ones((1, 3, 2)), r"\[1, 3, 2\].*\[-1, 2, 3\]"),
+        (BATCHED, np.ones((3, 2)), r"\[3, 2\].*\[-1, 2, 3\]"),
         (rand("int32", ()), 1.5, "cannot"),
         (rand("int32", ()), 2**40, "cannot"),
         (rand("float32", ()), 1e300, "cannot"),
@@ -72,11 +73,18 @@ def test_an_archive_is_matched_by_name(load, caplog):
     np.savez("x.npz", b=2, labels=9, a=1)
     assert load(PAIR, "x.npz") == [1, 2]
     assert "left out ['labels']" in caplog.text
+    assert load(PAIR, "x.npz", named={"a": np.array(3)}) == [3, 2]
+    np.savez("x.npz", p=1, q=2)
+    with pytest.raises(UsageError, match=r"each of the arrays .* could be the input 'a'"):
+        load(PAIR, "x.npz")
+    np.savez("x.npz", p=[[1, 2]], q=[[3, 4]])
+    with pytest.raises(UsageError, match="none has the name or the shape"):
+        load(PAIR, "x.npz")
+    np.savez("x.npz", a=1, labels=9)
+    with pytest.raises(UsageError, match=r"nothing is given for \['b'\]"):
+        load(PAIR, "x.npz")
     with pytest.raises(UsageError, match="twice"):
         load(PAIR, "x.npz", named={"a": np.array(3)})
-    np.savez("x.npz", p=1, q=2)
-    with pytest.raises(UsageError, match="none has an input's name"):
-        load(PAIR, "x.npz")
 
 
 def test_random_fills_what_is_not_given_and_follows_the_seed(load):

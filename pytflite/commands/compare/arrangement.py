@@ -7,7 +7,7 @@ import numpy as np
 
 from pytflite.arrays import Array, Shape
 from pytflite.commands.compare.metrics import likeness
-from pytflite.commands.compare.side import squeezed
+from pytflite.inputs.shapes import squeezed
 
 _MATCH = 20.0  # dB at which two arrays are taken to be the same thing
 _MARGIN = 10.0  # dB by which moving values must beat leaving them

@@ -13,7 +13,6 @@ from pytflite.commands.compare.open_sides import SideSource, open_sides
 from pytflite.commands.compare.records import Comparison
 from pytflite.commands.compare.report.model_explorer import node_data
 from pytflite.commands.compare.report.page import html_report
-from pytflite.commands.compare.sample_list import files_under
 from pytflite.commands.compare.thresholds import Gate
 from pytflite.errors import BadTypeError, BadValueError
 from pytflite.files import FilePath, write_whole
@@ -63,7 +62,8 @@ def compare(
     with ExitStack() as stack:
         stack.callback(reference.close)
         stack.callback(subject.close)
-        read = _files_read([reference.path, subject.path, custom_ops], given)
+        read = [reference.path, subject.path, custom_ops]
+        read += [file for inputs in given for file in files_of(inputs)]
         page, nodes = (
             None if path is None else stack.enter_context(write_whole(path, inputs=read))
             for path in (html, model_explorer)
@@ -103,10 +103,3 @@ def _as_inputs(given: GivenInputs) -> list[Inputs]:
 
 def _is_source(item: object) -> bool:
     return isinstance(item, str | os.PathLike | np.ndarray | np.generic)
-
-
-def _files_read(named: Iterable[object], given: Iterable[Inputs]) -> list[FilePath]:
-    paths = [path for path in named if isinstance(path, str | os.PathLike)]
-    for path in (path for inputs in given for path in files_of(inputs)):
-        paths += files_under(Path(path)) if Path(path).is_dir() else [path]
-    return paths

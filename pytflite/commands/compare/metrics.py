@@ -8,7 +8,6 @@ import numpy as np
 
 from pytflite.arrays import Array
 from pytflite.commands.compare.records import Metrics
-from pytflite.commands.compare.side import is_stored_alike
 from pytflite.commands.debug.statistics import summarize
 from pytflite.format.records import TensorRecord
 from pytflite.numerics.affine import real_units
@@ -103,7 +102,7 @@ class Tally:
         steps = list(filter(None, map(step_of, (self.reference, self.subject))))
         are_integers = wanted.dtype.kind in "iu" and got.dtype.kind in "iu"
         retyped = replace(self.reference, type=self.subject.type)
-        if are_integers and is_stored_alike(retyped, self.subject):
+        if are_integers and retyped.is_stored_like(self.subject):
             return np.asarray(wanted != got)  # exact, even for 64 bits or a scale of 0
         return np.asarray(gap > min(steps, default=0) * _HALF_STEP)
 

@@ -1,11 +1,10 @@
 """Pairs tensors by what they are called."""
 
-import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
-from pytflite.commands.compare.side import Side, Slot
+from pytflite.commands.compare.side import Slot
 
 Partners = dict[Slot, Slot]  # from the subject's to the reference's
 
@@ -30,19 +29,6 @@ def by_name(reference: Iterable[Slot], subject: Iterable[Slot]) -> Partners:
     return found
 
 
-def pair_inputs(reference: Side, subject: Side) -> Partners:
-    found = by_name(reference.inputs.values(), subject.inputs.values())
-    found = by_signature(reference.inputs, subject.inputs) or found
-    free = [slot for slot in reference.inputs.values() if slot not in found.values()]
-    for is_strict in (True, False):
-        for slot in subject.inputs.values():
-            fitting = [other for other in free if not is_strict or _size(other) == _size(slot)]
-            if slot not in found and fitting:
-                found[slot] = fitting[0]
-                free.remove(fitting[0])
-    return found
-
-
 def could_be_called(slot: Slot, key: str) -> bool:
     """Whether a file's array may be this tensor: "dense" for "net/dense/Relu;net/dense/MatMul",
     or "12", "t12" or "tensor_12" for tensor 12."""
@@ -61,7 +47,3 @@ def _unique(slots: Iterable[Slot], key: Callable[[Slot], str]) -> dict[str, Slot
     for slot in dict.fromkeys(slots):
         groups[key(slot)].append(slot)
     return {name: group[0] for name, group in groups.items() if name and len(group) == 1}
-
-
-def _size(slot: Slot) -> int:
-    return math.prod(slot.record.shape)

@@ -22,7 +22,6 @@ from pytflite.commands.compare.side import (
     Slot,
     Values,
     first_visits,
-    is_stored_alike,
 )
 from pytflite.commands.compare.structure import CONVERSIONS
 from pytflite.commands.compare.tflite_side import Interpreted, TfliteSide
@@ -52,7 +51,7 @@ class Isolator:
         self._pairs = {s: pair for s, pair in pairs.items() if s.subgraph == subject.subgraph}
         self._step_subject = _stepper(subject)
         self._step_reference = None
-        is_alike = all(is_stored_alike(p.reference_record, s.record) for s, p in pairs.items())
+        is_alike = all(p.reference_record.is_stored_like(s.record) for s, p in pairs.items())
         if isinstance(reference, TfliteSide) and not is_alike:
             self._step_reference = _stepper(reference)
 
@@ -135,7 +134,7 @@ def _restored(values: Array, source: TensorRecord, target: TensorRecord) -> Arra
     dtype = target.type.dtype
     if is_text(values) or dtype.hasobject or "c" in (values.dtype.kind, dtype.kind):
         return values.astype(object) if dtype.hasobject else values
-    if is_stored_alike(source, target):
+    if source.is_stored_like(target):
         return values.astype(dtype)
     if target.quantization is None or not target.is_quantized:
         return real(source, values).astype(dtype)

@@ -15,6 +15,7 @@ from pytflite.commands.compare.first_sample import Glimpse
 from pytflite.commands.compare.side import INPUT, Side, Slot
 from pytflite.commands.compare.structure import CONVERSIONS, pair_by_structure
 from pytflite.format.records import TensorRecord
+from pytflite.inputs.ports import pair_inputs
 
 log = logging.getLogger(__name__)
 
@@ -99,7 +100,7 @@ class _Pairing:
     def by_names(self) -> None:
         reference, subject = self.reference, self.subject
         method = "signature" if subject.signature else "name"
-        for slot, partner in names.pair_inputs(reference, subject).items():
+        for slot, partner in pair_inputs(reference.inputs, subject.inputs).items():
             self.add({slot: partner}, "name" if slot.name == partner.name else "order")
         self.add(names.by_signature(reference.outputs, subject.outputs), method)
         if not reference.is_model:

@@ -15,6 +15,7 @@ from pytflite.files import FilePath
 from pytflite.format.enums import TensorType
 from pytflite.format.records import Quantization, TensorRecord
 from pytflite.inputs.readers.numpy_files import reading
+from pytflite.inputs.shapes import rows_of
 
 
 class Traced(Side):
@@ -93,14 +94,6 @@ class Arrays(Side):
 
     def run(self, feed: Feed, row: int, rows: int) -> Values:
         return {(s, 0): rows_of(self.arrays[name], row, rows) for name, s in self.outputs.items()}
-
-
-def rows_of(stack: Array, row: int, rows: int) -> Array:
-    """One sample's part of the first axis, or all of an array that cannot be shared out."""
-    if not stack.ndim or len(stack) % rows:
-        return stack
-    size = len(stack) // rows
-    return stack[row * size : (row + 1) * size]
 
 
 def _record(tensor: TracedTensor) -> TensorRecord:

@@ -1,7 +1,7 @@
 """One side of a comparison: its tensors, how they are wired, and a way to get their values."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -87,21 +87,5 @@ def naming(label: str) -> Iterator[None]:
         raise
 
 
-def is_stored_alike(a: TensorRecord, b: TensorRecord) -> bool:
-    """Whether equal stored values stand for equal real ones."""
-
-    def form(record: TensorRecord) -> tuple[object, ...]:
-        if not (record.quantization and record.is_quantized):
-            return (record.type,)
-        q = record.quantization
-        return record.type, q.scales.tobytes(), q.zero_points.tolist()
-
-    return form(a) == form(b)
-
-
 def first_visits(values: Values) -> dict[Slot, Array]:
     return {slot: array for (slot, visit), array in values.items() if not visit}
-
-
-def squeezed(shape: Iterable[int]) -> tuple[int, ...]:
-    return tuple(size for size in shape if size != 1)

@@ -14,8 +14,9 @@ from pytflite.format.enums import TensorType
 from pytflite.format.reader import read_file
 from pytflite.format.records import ABSENT
 from pytflite.inputs.fit import fit
-from pytflite.inputs.load import load_inputs, read_sample
+from pytflite.inputs.load import load_inputs
 from pytflite.inputs.request import Inputs
+from pytflite.inputs.sources import read_source
 from pytflite.interpreter.patches import Patches
 from pytflite.interpreter.steps import Step, steps
 from pytflite.render.text import place_text
@@ -130,17 +131,17 @@ class Session:
     def write(self, tensor: Tensor, path: FilePath) -> None:
         """Replace a tensor's values from a file, until the next restart."""
         plain = Inputs(sample_rate=self.inputs.sample_rate)
-        shape, sample = self.storable(tensor).shape, read_sample(path, tensor, plain)
-        is_stored = sample.values.dtype.kind in "iu"
-        fit(sample, tensor, self.inputs if sample.medium else Inputs(raw=is_stored))
-        if sample.values.shape != shape:
-            raise BadValueError(f"{sample.origin} must have the shape of {tensor}")
+        shape, array = self.storable(tensor).shape, read_source(path, tensor, plain)
+        is_stored = array.values.dtype.kind in "iu"
+        fit(array, tensor, self.inputs if array.medium else Inputs(raw=is_stored))
+        if array.values.shape != shape:
+            raise BadValueError(f"{array.origin} must have the shape of {tensor}")
         if tensor.is_constant:
-            self._patches.put(self.subgraph_of[tensor], tensor, sample.values.copy())
+            self._patches.put(self.subgraph_of[tensor], tensor, array.values.copy())
         else:
-            tensor.data[...] = sample.values
-        if sample.conversions:
-            log.info("%s: %s", sample.origin, "; ".join(sample.conversions))
+            tensor.data[...] = array.values
+        if array.conversions:
+            log.info("%s: %s", array.origin, "; ".join(array.conversions))
         if self._is_spent(tensor):
             log.info("every node that reads this tensor has already run")
 

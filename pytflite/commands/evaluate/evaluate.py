@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from pytflite.commands.evaluate.dataset import Dataset, Labels, open_dataset
+from pytflite.commands.evaluate.classes import Labels
+from pytflite.commands.evaluate.dataset import Dataset, open_dataset
 from pytflite.commands.evaluate.pool import classify_on, dask_pool, local_pool
-from pytflite.commands.evaluate.worker import Answer, Job, Outcome, classify, open_classifiers
+from pytflite.commands.evaluate.worker import Answer, Job, Outcome, Worker
 from pytflite.errors import BadValueError
 from pytflite.files import FilePath
 from pytflite.inputs.labels import class_labels, labels_for, read_label_lines
@@ -104,13 +105,11 @@ def evaluate(
     if isinstance(custom_ops, Mapping) and (scheduler is not None or jobs != 1):
         raise BadValueError("other processes load custom_ops themselves, so give it a file's path")
     sources = [model] if against is None else [model, against]
-    job = Job(
-        list(map(model_bytes, sources)),
-        Inputs(mean=mean, std=std, raw=raw, sample_rate=sample_rate),
-        scores,
-        run_options(numerics, backend, threads, signature, custom_ops),
-    )
-    classifiers = open_classifiers(job)
+    reading = Inputs(mean=mean, std=std, raw=raw, sample_rate=sample_rate)
+    options = run_options(numerics, backend, threads, signature, custom_ops)
+    job = Job(list(map(model_bytes, sources)), scores, options)
+    worker = Worker(job)
+    classifiers = worker.classifiers
     classes, other = classifiers[0].classes, classifiers[-1].classes
     if classes != other:
         raise BadValueError(f"the model has {classes:,} classes, and the other has {other:,}")
@@ -119,12 +118,12 @@ def evaluate(
         names = Labels(next(filter(None, own), {}), are_given=False)
     else:
         names = Labels(labels_for(read_label_lines(labels), classes), are_given=True)
-    data = open_dataset(dataset, classes, names)
+    data = open_dataset(dataset, worker.ports, reading, classes, names)
     tally = _Tally(len(classifiers), min(top, classes))
     with ExitStack() as stack:
         outcomes: Iterable[Outcome]
         if scheduler is None and jobs == 1:
-            outcomes = (classify(classifiers, item) for item in data.items())
+            outcomes = map(worker.classify, data.examples())
         else:
             pool = local_pool(jobs) if scheduler is None else dask_pool(scheduler)
             outcomes = classify_on(*stack.enter_context(pool), job, data)

@@ -54,10 +54,10 @@ def classify_on(executor: Executor, workers: int, job: Job, dataset: Dataset) ->
     """Each sample's outcome, in any order. Only a few batches are ever in memory."""
     window = workers * _BATCHES_PER_WORKER
     size = min(max(dataset.size // window, 1), _LARGEST_BATCH)
-    items = dataset.items()
+    examples = dataset.examples()
     pending: set[Future[list[Outcome]]] = set()
     while True:
-        while len(pending) < window and (batch := list(islice(items, size))):
+        while len(pending) < window and (batch := list(islice(examples, size))):
             pending.add(executor.submit(classify_batch, job, batch))
         if not pending:
             return

@@ -16,6 +16,8 @@ from pytflite.inputs.readers.text import read_bytes
 from pytflite.inputs.request import Inputs
 from pytflite.runtime.tensor import Tensor
 
+DUMP_SUFFIXES = (".bin", ".raw")
+
 
 def read_dump(path: FilePath, tensor: Tensor, reading: Inputs) -> InputArray:
     shown, content = repr(os.fspath(path)), read_bytes(path)

@@ -16,6 +16,8 @@ from pytflite.inputs.input_array import InputArray
 from pytflite.inputs.readers.text import read_text
 from pytflite.runtime.tensor import Tensor
 
+TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
+
 _INTEGER = re.compile(r"[-+]?[0-9]{1,20}")
 _REAL = re.compile(r"[-+]?(([0-9]+([.,][0-9]*)?|[.,][0-9]+)(e[-+]?[0-9]+)?|nan|inf(inity)?)")
 _GROUPED = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")  # "1,234": a thousand or so, or one?

@@ -151,8 +151,8 @@ def test_folders_that_could_map_wrongly_are_refused(folders, labels, names, line
         ({"x": np.eye(3), "y": [0, 1, -1]}, "has the class -1"),
         ({"x": np.eye(3), "y": [0, 1, 0.5]}, "must be whole numbers"),
         ({"x": np.eye(3), "y": np.ones((3, 3))}, "one-hot rows of 3"),
-        ({"x": np.eye(3), "z": np.eye(3), "y": [0, 1, 2]}, "named after the inputs"),
-        ({"x": np.eye(2), "y": [0, 1]}, r"none of the 2 samples.*has the shape \[2\]"),
+        ({"w": np.eye(3), "z": np.eye(3), "y": [0, 1, 2]}, "could be the input"),
+        ({"x": np.eye(2), "y": [0, 1]}, r"none of the 2 samples.*has the shape \[1, 2\]"),
         ({"x": np.empty((0, 3)), "y": []}, "holds no samples"),
     ],
 )

@@ -1,7 +1,8 @@
 """Files that may hold several inputs: a .npz file, a trace, or JSON."""
 
+import os
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -12,14 +13,18 @@ from pytflite.inputs.readers.numpy_files import read_npz
 from pytflite.inputs.readers.trace_files import read_traced_inputs
 
 BUNDLE_SUFFIXES = (".npz", ".json")
-UNNAMED = "arr_0"  # as NumPy calls an array that has no name
+_UNNAMED = "arr_0"  # as NumPy calls an array that has no name
+
+
+def is_bundle(source: object) -> TypeGuard[FilePath]:
+    return isinstance(source, str | os.PathLike) and Path(source).suffix.lower() in BUNDLE_SUFFIXES
 
 
 def read_bundle(path: FilePath) -> dict[str, Any]:
     """The members by name, each for `member_array`. A trace stands for its inputs."""
     if Path(path).suffix.lower() == ".json":
         document = read_json(path)
-        return document if isinstance(document, dict) else {UNNAMED: document}
+        return document if isinstance(document, dict) else {_UNNAMED: document}
     traced = read_traced_inputs(Path(path))
     return read_npz(path) if traced is None else traced
 
