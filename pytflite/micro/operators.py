@@ -2,10 +2,12 @@
 
 from collections.abc import Collection, Iterator
 
+from pytflite.arrays import Shape
 from pytflite.format.enums import BUILTIN_CODES
 from pytflite.format.enums import TensorType as T
 from pytflite.format.records import OperatorRecord
 from pytflite.runtime.node import Node
+from pytflite.runtime.registry import declarations_of
 from pytflite.runtime.tensor import Tensor
 
 _FLOAT = (T.FLOAT32,)
@@ -54,15 +56,9 @@ _OPS_BY_TYPES = {
 }
 TYPES = {op: types for types, ops in _OPS_BY_TYPES.items() for op in ops.split()}
 
-_DATA_INPUTS = {"EMBEDDING_LOOKUP": 1, "FILL": 1, "SELECT_V2": 1, "SPLIT": 1, "TRANSPOSE_CONV": 2}
-_INT32_INPUTS = {
-    "ARG_MAX": 1,
-    "ARG_MIN": 1,
-    "EXPAND_DIMS": 1,
-    "GATHER": 1,
-    "GATHER_ND": 1,
-}
-_LAYERS = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV")
+# Their second input, an axis or indices, must be int32.
+_INT32_INDEXED = ("ARG_MAX", "ARG_MIN", "EXPAND_DIMS", "GATHER", "GATHER_ND")
+_TAKE_INT4_WEIGHTS = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED")
 _QUANTIZES_TO = {
     T.FLOAT32: (T.INT8, T.INT16),
     T.INT8: (T.INT8, T.UINT8, T.INT16, T.INT32),
@@ -86,50 +82,59 @@ CONSTANT_INPUTS = {
     "TRANSPOSE": (1,),
 }
 
-_IRREGULAR_METHODS = {
-    "BATCH_MATMUL": "BatchMatMul",
-    "BasicClassifier": "BasicClassifier",
-    "CUMSUM": "CumSum",
-    "PADV2": "PadV2",
-    "TFLM_DECODE": "Decode",
-    "TFLite_Detection_PostProcess": "DetectionPostprocess",
-    "UNIDIRECTIONAL_SEQUENCE_LSTM": "UnidirectionalSequenceLSTM",
-    "ethos-u": "EthosU",
-}
-
 
 def micro_has(operator: OperatorRecord) -> bool:
-    """A custom operator may bear a builtin's name."""
+    """Whether Micro has a kernel for it. A custom operator that bears a builtin's name has none."""
     return operator.op in TYPES and operator.is_custom == (operator.op not in BUILTIN_CODES)
 
 
-def data_input(op: str) -> int:
-    return _DATA_INPUTS.get(op, 0)
+def hybrid_weights(node: Node) -> Tensor | None:
+    """Integer weights beside a float input, which none of Micro's kernels takes."""
+    declared = declarations_of(node.record)
+    x, weights = node.optional(declared.data_input), node.optional(declared.weights_input)
+    is_hybrid = x and weights and x.type is T.FLOAT32 and weights.dtype.kind in "iu"
+    return weights if is_hybrid and micro_has(node.record) else None
 
 
-def resolver_method(op: str) -> str:
-    """The method of MicroMutableOpResolver that registers one of `TYPES`."""
-    if op.startswith("Signal"):
-        return f"Add{op.removeprefix('Signal')}"
-    return f"Add{_IRREGULAR_METHODS.get(op) or op.title().replace('_', '')}"
+def first_refused_type(node: Node) -> tuple[Tensor, Collection[T]] | None:
+    """A tensor of a type that the node's kernel lacks, and the types that it takes there.
+
+    Hybrid weights and `UNKNOWN_TYPES` are faults of their own, and do not count.
+    """
+    if micro_has(node.record) and not hybrid_weights(node):
+        for tensor, allowed in _allowed_types(node):
+            if tensor.type not in (*allowed, *UNKNOWN_TYPES):
+                return tensor, allowed
+    return None
 
 
-def type_limits(node: Node) -> Iterator[tuple[Tensor, Collection[T]]]:
-    """Tensors of the node, each with the types that Micro takes in its place."""
-    if x := node.optional(data_input(node.op)):
+def inputs_that_must_be_constant(node: Node) -> list[Tensor]:
+    return list(filter(None, map(node.optional, CONSTANT_INPUTS.get(node.op, ()))))
+
+
+def is_taken_for_dynamic(stored: Shape) -> bool:
+    """Micro refuses an output with an empty axis, except [0]: old converters wrote that for []."""
+    return 0 in stored and stored != (0,)
+
+
+def _allowed_types(node: Node) -> Iterator[tuple[Tensor, Collection[T]]]:
+    declared = declarations_of(node.record)
+    if x := node.optional(declared.data_input):
         yield x, TYPES[node.op]
-        if node.op == "BATCH_MATMUL" and (other := node.optional(1)):
-            yield other, (x.type,)
-        if node.op in _LAYERS and (weights := node.optional(1)):
-            yield weights, _weight_types(node.op, x.type)
+        if weights := node.optional(declared.weights_input):
+            yield weights, _weight_types(node, x.type)
         for output in node.outputs:
             yield output, _output_types(node.op, x.type)
-    if node.op in _INT32_INPUTS and (indices := node.optional(_INT32_INPUTS[node.op])):
+    if node.op in _INT32_INDEXED and (indices := node.optional(1)):
         yield indices, (T.INT32,)
 
 
-def _weight_types(op: str, given: T) -> Collection[T]:
-    if given is T.INT8 and op != "TRANSPOSE_CONV":
+def _weight_types(node: Node, given: T) -> Collection[T]:
+    if node.op == "BATCH_MATMUL":
+        return (given,)
+    if declarations_of(node.record).channel_axis is None:
+        return _ANY
+    if given is T.INT8 and node.op in _TAKE_INT4_WEIGHTS:
         return T.INT8, T.INT4
     return _FLOAT if given is T.FLOAT32 else (T.INT8,)
 

@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator
 
 from pytflite.format.enums import Activation
 from pytflite.format.enums import TensorType as T
-from pytflite.micro.operators import data_input
+from pytflite.micro.operators import micro_has
 from pytflite.runtime.node import Node
+from pytflite.runtime.registry import declarations_of
 from pytflite.runtime.tensor import Tensor
 
 Variants = Iterator[str]
@@ -15,14 +16,15 @@ _MAX_CONCATENATED = 10
 _POOL_SCALE_TOLERANCE = 1e-6
 _LSTM_INPUTS = 24
 _LSTM_EXTRAS = {10: "peepholes", 16: "a projection", 21: "layer normalisation"}
-_BIAS_POSITIONS = {"DEPTHWISE_CONV_2D": 2, "TRANSPOSE_CONV": 3}
 
 
 def missing_variants(node: Node) -> Variants:
     """Each completes the words "cannot compute this operator with"."""
+    if not micro_has(node.record):
+        return
     if any(t.record.sparsity or t.record.block_quantization for t in node.inputs):
         yield "sparse or blockwise weights"
-    if x := node.optional(data_input(node.op)):
+    if x := node.optional(declarations_of(node.record).data_input):
         if x.ndim > _MAX_RANKS.get(node.op, x.ndim):
             yield f"more than {_MAX_RANKS[node.op]} axes"
         if node.op in _FINDERS:
@@ -46,13 +48,13 @@ def _concatenation(node: Node, x: Tensor) -> Variants:
 
 
 def _convolution(node: Node, x: Tensor) -> Variants:
-    bias = node.optional(_BIAS_POSITIONS[node.op])
+    bias = node.optional(declarations_of(node.record).bias_input)
     if x.type is T.INT16 and bias and bias.type is T.INT32:
         yield "int16 activations and an int32 bias"
 
 
 def _fully_connected(node: Node, x: Tensor) -> Variants:
-    weights = node.optional(1)
+    weights = node.optional(declarations_of(node.record).weights_input)
     if x.type is T.INT8 and weights and weights.type is T.INT4 and _is_per_channel(weights):
         yield "int4 weights that have a scale for each channel"
 
@@ -91,7 +93,7 @@ def _strided_slice(node: Node, x: Tensor) -> Variants:
 
 
 def _svdf(node: Node, x: Tensor) -> Variants:
-    if not node.optional(3):
+    if not node.optional(declarations_of(node.record).bias_input):
         yield "no bias"
 
 

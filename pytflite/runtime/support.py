@@ -1,17 +1,19 @@
 """Names everything in a model that pytflite cannot run, all at once."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 
 from pytflite.errors import UnsupportedError
 from pytflite.format.enums import TensorType
 from pytflite.format.records import Model, OperatorRecord, TensorRecord
+from pytflite.runtime.declarations import ALL_INPUTS
 from pytflite.runtime.node import Kernel
 from pytflite.runtime.registry import REGISTRY, find_kernel
 
 _UNSUPPORTED_TYPES = {TensorType.FLOAT8_E4M3FN, TensorType.FLOAT8_E5M2}
 _FLEX_PREFIX = "Flex"
 _ACCELERATORS = {"edgetpu-custom-op": "an Edge TPU", "ethos-u": "an Ethos-U"}
+_ETHOS_U_SCRATCH = (2, 3)  # Vela puts them after the command stream and the weights
 _WRITE_IT = "write a kernel in Python and pass it with custom_ops= or --ops"
 
 
@@ -56,7 +58,20 @@ def operator_remedy(operator: OperatorRecord) -> str:
     return f"To run it, {_WRITE_IT}."
 
 
+def possible_scratch_inputs(operator: OperatorRecord, custom_ops: Container[str]) -> Container[int]:
+    """The positions of inputs that may be working memory, which needs no data and no writer.
+
+    An accelerator's compiler reserves memory in the arena in this way. Of a custom operator that
+    has no kernel, nothing says which inputs those are.
+    """
+    if operator.is_custom and operator.op == "ethos-u":
+        return _ETHOS_U_SCRATCH
+    is_known = operator.op in custom_ops or operator.op.startswith(_FLEX_PREFIX)
+    return ALL_INPUTS if operator.is_custom and not (is_known or find_kernel(operator)) else ()
+
+
 def tensor_gap(tensor: TensorRecord) -> str | None:
+    """Why pytflite cannot hold this tensor."""
     if tensor.unread_feature:
         return f"a tensor uses {tensor.unread_feature}, which is not supported"
     if tensor.type is TensorType.VARIANT and tensor.data:

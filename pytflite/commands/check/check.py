@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pytflite.commands.check.checked_model import Subject
-from pytflite.commands.check.micro_needs import MicroNeeds, micro_needs
-from pytflite.commands.check.prepared_subgraph import Survey
+from pytflite.commands.check.checked_model import CheckedModel
+from pytflite.commands.check.checked_subgraph import CheckedSubgraph
 from pytflite.commands.check.rules import RULES
 from pytflite.commands.check.rules.rule import Severity
-from pytflite.errors import BadValueError
+from pytflite.errors import BadValueError, Error
 from pytflite.format.reader import salvage_model
 from pytflite.interpreter.custom import OpsSource
 from pytflite.interpreter.options import run_options
+from pytflite.micro.resolver import resolver_lines
 from pytflite.numerics.profile import PROFILES
 from pytflite.runtime.entry import ModelSource
 
@@ -28,6 +28,14 @@ class Finding:
     tensor: int | None
     message: str
     remedy: str
+
+
+@dataclass(frozen=True)
+class MicroNeeds:
+    """What firmware must provide: an arena, and a resolver with the model's operators."""
+
+    head_bytes: int | None  # None if the arena cannot be planned, which a rule reports
+    resolver: list[str]  # lines of C++
 
 
 @dataclass(frozen=True)
@@ -50,33 +58,38 @@ def check(
         raise BadValueError(f"the target must be one of {', '.join(PROFILES)}, not {target!r}")
     options = run_options(target, "numpy", custom_ops=custom_ops)
     runtime = options.profile.runtime
-    subject = Subject(salvage_model(model), options)
+    checked = CheckedModel(salvage_model(model), options)
     findings = []
-    for index in range(len(subject.model.subgraphs)):
-        survey = Survey(subject, index)
-        found = _without_echoes(survey, list(dict.fromkeys(_apply_rules(survey, runtime))))
+    for index in range(len(checked.model.subgraphs)):
+        subgraph = CheckedSubgraph(checked, index)
+        found = _without_follow_ups(subgraph, list(dict.fromkeys(_apply_rules(subgraph, runtime))))
         findings += sorted(found, key=lambda finding: -1 if finding.node is None else finding.node)
-    return CheckResult(target, findings, micro_needs(subject) if runtime == "micro" else None)
+    return CheckResult(target, findings, _micro_needs(checked) if runtime == "micro" else None)
 
 
-def _apply_rules(survey: Survey, runtime: str) -> Iterator[Finding]:
+def _micro_needs(checked: CheckedModel) -> MicroNeeds:
+    head = checked.micro_head
+    return MicroNeeds(None if isinstance(head, Error) else head.size, resolver_lines(checked.model))
+
+
+def _apply_rules(subgraph: CheckedSubgraph, runtime: str) -> Iterator[Finding]:
     for rule in RULES.values():
-        for message, node, tensor in rule.find(survey) if rule.target in (None, runtime) else ():
-            op = None if node is None else survey.record.operators[node].op
+        for message, node, tensor in rule.find(subgraph) if rule.target in (None, runtime) else ():
+            op = None if node is None else subgraph.record.operators[node].op
             yield Finding(
-                rule.name, rule.severity, survey.index, node, op, tensor, message, rule.remedy
+                rule.name, rule.severity, subgraph.index, node, op, tensor, message, rule.remedy
             )
 
 
-def _without_echoes(survey: Survey, findings: list[Finding]) -> list[Finding]:
+def _without_follow_ups(subgraph: CheckedSubgraph, findings: list[Finding]) -> list[Finding]:
     """One finding is enough for a damaged record, or for a refusal that a rule has explained."""
     explained = {finding.node for finding in findings if RULES[finding.rule].fails_prepare}
 
-    def is_echo(finding: Finding) -> bool:
-        if finding.tensor is not None and survey.record.tensors[finding.tensor].damage:
+    def is_follow_up(finding: Finding) -> bool:
+        if finding.tensor is not None and subgraph.record.tensors[finding.tensor].damage:
             return finding.rule != "invalid-tensor"
-        if finding.node is not None and survey.record.operators[finding.node].damage:
+        if finding.node is not None and subgraph.record.operators[finding.node].damage:
             return finding.tensor is None and finding.rule != "operator-code"
         return finding.rule in ("prepare", "needs-resize") and finding.node in explained
 
-    return [finding for finding in findings if not is_echo(finding)]
+    return [finding for finding in findings if not is_follow_up(finding)]

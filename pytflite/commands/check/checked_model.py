@@ -15,27 +15,29 @@ from pytflite.runtime.subgraph import CallingKernel, Subgraph
 from pytflite.runtime.support import operator_gap, require_supported
 
 
-class OutOfReach(Exception):
+class NeedsWholeModel(Exception):
     """A kernel asked about the rest of a model that could not be loaded."""
 
 
-class _Hollow(Context):
-    """Stands in for that model's context. Most kernels look no further than their own node."""
+class _NodeOnlyContext(Context):
+    """The context of a model that could not be loaded. It is enough for most kernels."""
 
     def subgraph(self, index: int) -> NoReturn:
-        raise OutOfReach
+        raise NeedsWholeModel
 
     def shared(self, kind: type[Shared]) -> NoReturn:
-        raise OutOfReach
+        raise NeedsWholeModel
 
 
-class Subject:
+class CheckedModel:
+    """A model that may be faulty. It has a `graph` only if the runtime accepts it as a whole."""
+
     def __init__(self, model: Model, options: RunOptions) -> None:
         self.model = model
         self.custom_ops = options.custom_ops
         self.graph: Graph | None = None
-        self.context: Context = _Hollow(model, options.profile, options.limits)
-        self.call_fault: Error | None = None
+        self.context: Context = _NodeOnlyContext(model, options.profile, options.limits)
+        self.call_fault: Error | None = None  # in how its subgraphs call each other
         try:
             require_supported(model, self.custom_ops)
             whole = Graph(model, options)
@@ -60,7 +62,7 @@ class Subject:
 
     def _callee(self, index: int) -> Subgraph:
         if self.graph is None:
-            raise OutOfReach
+            raise NeedsWholeModel
         return self.graph.subgraph(index)
 
     def is_entry(self, subgraph: int) -> bool:

@@ -2,8 +2,7 @@
 
 from collections import Counter
 
-from pytflite.commands.check.check import CheckResult, Finding
-from pytflite.commands.check.micro_needs import MicroNeeds
+from pytflite.commands.check.check import CheckResult, Finding, MicroNeeds
 from pytflite.render.report import Line, Report
 
 _STYLES = {"error": "bold red", "warning": "bold yellow", "info": "bold"}

@@ -165,3 +165,29 @@ def test_no_public_model_has_an_error(corpus, folder):
 def test_a_model_that_is_named_float_is_hybrid(corpus):
     result = pytflite.check(corpus / "tiny/kws_ref_model_float32.tflite", target="micro")
     assert {finding.rule for finding in result.errors} == {"micro-hybrid"}
+
+
+def test_the_head_is_the_one_that_memory_plans(models):
+    path = models / "digits_int8.tflite"
+    planned = pytflite.memory(path, target="micro").head_bytes
+    assert pytflite.check(path, target="micro").micro.head_bytes == planned
+
+
+def test_an_accelerator_s_working_memory_needs_no_writer():
+    def unwritten(op, position, **options):
+        model = single(op, [const(ROWS) for _ in range(5)], like(ROWS))
+        model = with_tensor(model, model.subgraphs[0].operators[0].inputs[position], data=None)
+        return ("never-written", 0) in places(model, **options)
+
+    # The command stream, the weights, two scratch areas and the first real input.
+    assert [unwritten("ethos-u", at) for at in range(5)] == [True, True, False, False, True]
+    assert not unwritten("SomeAccelerator", 4)
+    assert unwritten("SomeAccelerator", 4, custom_ops={"SomeAccelerator": Halves})
+    assert unwritten("FlexAddN", 4)
+
+
+@pytest.mark.parametrize("scale, expected", [(0.1, []), (0.2, [("same-parameters", 0)])])
+def test_an_update_in_place_must_have_its_output_s_scale(scale, expected):
+    x, update = rand("int8", (4,), scale=0.1), rand("int8", (2,), scale=scale)
+    model = single("DYNAMIC_UPDATE_SLICE", [x, update, const([1])], out("int8", (4,), scale=0.1))
+    assert places(model) == expected

@@ -2,69 +2,69 @@
 
 from collections.abc import Iterator
 
-from pytflite.commands.check.prepared_subgraph import Blame, Site, Survey
-from pytflite.commands.check.rules.rule import RECONVERT, Fault, Faults, at, named, rule
+from pytflite.commands.check.checked_subgraph import Blame, CheckedSubgraph
+from pytflite.commands.check.rules.rule import RECONVERT, Fault, Faults, at, in_tensor, named, rule
 from pytflite.errors import LimitError
 from pytflite.format.enums import Activation
 from pytflite.runtime.tensor import Tensor
 
 
 @rule("prepare", "error", "Correct the node's options, or the shapes and types of its tensors.")
-def prepare(survey: Survey) -> Faults:
-    return _refusals(survey, Blame.MODEL)
+def prepare(subgraph: CheckedSubgraph) -> Faults:
+    return _refusals(subgraph, Blame.MODEL)
 
 
 @rule(
     "needs-resize", "warning", "Resize the inputs before allocating, or convert with fixed sizes."
 )
-def needs_resize(survey: Survey) -> Faults:
-    return _refusals(survey, Blame.OPEN_AXES, "with the stored sizes of the open axes, ")
+def needs_resize(subgraph: CheckedSubgraph) -> Faults:
+    return _refusals(subgraph, Blame.OPEN_AXES, "with the stored sizes of the open axes, ")
 
 
 @rule("past-limit", "warning", "If the sizes are meant, raise the limit so that all is checked.")
-def past_limit(survey: Survey) -> Faults:
-    if survey.index == 0 and isinstance(survey.subject.call_fault, LimitError):
-        yield Fault(str(survey.subject.call_fault))
-    for tensor, cause in survey.unreadable.items():
+def past_limit(subgraph: CheckedSubgraph) -> Faults:
+    if subgraph.index == 0 and isinstance(subgraph.parent.call_fault, LimitError):
+        yield Fault(str(subgraph.parent.call_fault))
+    for tensor, cause in subgraph.unreadable.items():
         if isinstance(cause, LimitError):
-            yield at(survey.site_of(tensor), tensor, str(cause))
-    yield from _refusals(survey, Blame.LIMIT)
+            yield in_tensor(subgraph, tensor, str(cause))
+    yield from _refusals(subgraph, Blame.LIMIT)
 
 
-def _refusals(survey: Survey, blame: Blame, preface: str = "") -> Faults:
-    return (at(s, None, f"{preface}{s.refusal}") for s in survey.sites if s.blame is blame)
+def _refusals(subgraph: CheckedSubgraph, blame: Blame, preface: str = "") -> Faults:
+    return (at(s, None, f"{preface}{s.refusal}") for s in subgraph.nodes if s.blame is blame)
 
 
 @rule("options-table", "warning", RECONVERT)
-def options_table(survey: Survey) -> Faults:
-    for site in survey.sites:
-        stored, wanted = site.node.record.options.table, site.node.kernel.options
-        if stored and wanted and stored != wanted and site.node.options:
-            yield at(site, None, f"it has {stored}, so all its {wanted} are taken as zero")
+def options_table(subgraph: CheckedSubgraph) -> Faults:
+    for node in subgraph.nodes:
+        stored, wanted = node.record.options.table, node.kernel.options
+        if stored and wanted and stored != wanted and node.options:
+            yield at(node, None, f"it has {stored}, so all its {wanted} are taken as zero")
 
 
 @rule("unknown-activation", "error", RECONVERT, fails_prepare=True)
-def unknown_activation(survey: Survey) -> Faults:
-    for site in survey.sites:
-        code = site.node.record.options.get("fused_activation_function", Activation.NONE)
+def unknown_activation(subgraph: CheckedSubgraph) -> Faults:
+    for node in subgraph.nodes:
+        code = node.record.options.get("fused_activation_function", Activation.NONE)
         if code not in list(Activation):
-            yield at(site, None, f"its fused activation has the code {code}, which means nothing")
+            yield at(node, None, f"its fused activation has the code {code}, which means nothing")
 
 
 @rule("kernel-warning", "warning", "Compare the node's results with those of the source model.")
-def kernel_warning(survey: Survey) -> Faults:
-    return (at(site, None, caution) for site in survey.sites for caution in site.cautions)
+def kernel_warning(subgraph: CheckedSubgraph) -> Faults:
+    return (at(node, None, warning) for node in subgraph.nodes for warning in node.kernel_warnings)
 
 
-def misshapen_outputs(survey: Survey) -> Iterator[tuple[Site, Tensor, str]]:
-    for site in survey.sites:
-        # A dense layer's second output is LiteRT's workspace, which pytflite leaves empty.
-        outputs = site.outputs[:1] if site.op == "FULLY_CONNECTED" else site.outputs
-        for output in outputs if site.is_prepared else ():
-            if not output.is_dynamic and output.shape != output.record.shape:
+def misshapen_outputs(subgraph: CheckedSubgraph) -> Iterator[tuple[Tensor, Fault]]:
+    """The outputs to which Prepare gave another shape than the stored one."""
+    for node in subgraph.nodes:
+        for position, output in enumerate(node.outputs if node.is_prepared else ()):
+            is_known = not output.is_dynamic and position not in node.kernel.scratch_outputs
+            if is_known and output.shape != output.record.shape:
                 stored, inferred = list(output.record.shape), list(output.shape)
                 message = f"{named(output)} is stored as {stored}, and the node makes {inferred}"
-                yield site, output, message
+                yield output, at(node, output, message)
 
 
 def contradicts_stored_shape(tensor: Tensor) -> bool:
@@ -77,7 +77,5 @@ def contradicts_stored_shape(tensor: Tensor) -> bool:
 
 
 @rule("stored-shape", "error", "Store the inferred shape. TFLite Micro trusts the stored one.")
-def stored_shape(survey: Survey) -> Faults:
-    for site, output, message in misshapen_outputs(survey):
-        if contradicts_stored_shape(output):
-            yield at(site, output, message)
+def stored_shape(subgraph: CheckedSubgraph) -> Faults:
+    return (fault for t, fault in misshapen_outputs(subgraph) if contradicts_stored_shape(t))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from pytflite.commands.check.prepared_subgraph import Site, Survey
+from pytflite.commands.check.checked_subgraph import CheckedNode, CheckedSubgraph
 from pytflite.runtime.tensor import Tensor
 
 Severity = Literal["error", "warning", "info"]
@@ -19,7 +19,7 @@ class Fault(NamedTuple):
 
 
 Faults = Iterator[Fault]
-Finder = Callable[[Survey], Faults]
+Finder = Callable[[CheckedSubgraph], Faults]
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Rule:
     remedy: str
     find: Finder
     target: str | None  # None for every target
-    fails_prepare: bool  # kernels may refuse the same fault
+    fails_prepare: bool  # a kernel may refuse the same fault, which is then not reported again
 
 
 RULES: dict[str, Rule] = {}
@@ -51,8 +51,13 @@ def rule(
     return add
 
 
-def at(site: Site | None, tensor: Tensor | None, message: str) -> Fault:
-    return Fault(message, site.index if site else None, tensor.index if tensor else None)
+def at(node: CheckedNode | None, tensor: Tensor | None, message: str) -> Fault:
+    return Fault(message, node.index if node else None, tensor.index if tensor else None)
+
+
+def in_tensor(subgraph: CheckedSubgraph, tensor: Tensor, message: str) -> Fault:
+    """A fault of the tensor itself, whichever node uses it."""
+    return at(subgraph.node_of(tensor), tensor, message)
 
 
 def named(tensor: Tensor) -> str:

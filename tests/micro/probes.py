@@ -15,8 +15,7 @@ from pytflite.format.packing import pack, unpack
 from pytflite.format.records import Model, OperatorRecord, Quantization, SubgraphRecord
 from pytflite.format.writer import write_model
 from pytflite.kernels.base.tensor_types import QUANTIZED
-from pytflite.micro.operators import data_input
-from pytflite.runtime.registry import REGISTRY
+from pytflite.runtime.registry import REGISTRY, declarations_of
 from tests.kernels.cases import collect
 from tests.support.build import const, given, out, rand
 from tests.support.cases import assert_same, case
@@ -61,7 +60,8 @@ class Probe:
 
     @property
     def type(self):
-        return self.graph.tensors[self.operator.inputs[data_input(self.operator.op)]].type
+        position = declarations_of(self.operator).data_input
+        return self.graph.tensors[self.operator.inputs[position]].type
 
     @property
     def signature(self):

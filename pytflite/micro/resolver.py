@@ -1,30 +1,31 @@
-"""What firmware must provide for a model: an arena, and a resolver with its operators."""
+"""The C++ that registers a model's operators with a MicroMutableOpResolver."""
 
 import string
-from dataclasses import dataclass
 
-from pytflite.commands.check.checked_model import Subject
-from pytflite.errors import Error
 from pytflite.format.records import Model
-from pytflite.micro.operators import micro_has, resolver_method
+from pytflite.micro.operators import micro_has
 
 _PLAIN = f"{string.ascii_letters}{string.digits}_-.:> ".encode()
+_IRREGULAR_METHODS = {
+    "BATCH_MATMUL": "BatchMatMul",
+    "BasicClassifier": "BasicClassifier",
+    "CUMSUM": "CumSum",
+    "PADV2": "PadV2",
+    "TFLM_DECODE": "Decode",
+    "TFLite_Detection_PostProcess": "DetectionPostprocess",
+    "UNIDIRECTIONAL_SEQUENCE_LSTM": "UnidirectionalSequenceLSTM",
+    "ethos-u": "EthosU",
+}
 
 
-@dataclass(frozen=True)
-class MicroNeeds:
-    head_bytes: int | None
-    resolver: list[str]  # lines of C++
+def resolver_method(op: str) -> str:
+    """The method that registers an operator which Micro has."""
+    if op.startswith("Signal"):
+        return f"Add{op.removeprefix('Signal')}"
+    return f"Add{_IRREGULAR_METHODS.get(op) or op.title().replace('_', '')}"
 
 
-def micro_needs(subject: Subject) -> MicroNeeds:
-    head = subject.micro_head  # if it is an error, the rule micro-arena reports it
-    return MicroNeeds(
-        None if isinstance(head, Error) else head.size, _resolver_lines(subject.model)
-    )
-
-
-def _resolver_lines(model: Model) -> list[str]:
+def resolver_lines(model: Model) -> list[str]:
     kinds = {(o.op, o.is_custom): o for subgraph in model.subgraphs for o in subgraph.operators}
     registered, missing = [], []
     for (op, is_custom), operator in sorted(kinds.items()):

@@ -1,4 +1,4 @@
-"""`check --target micro`, held against the wheel."""
+"""The tables of what TFLite Micro runs, held against the wheel through `check --target micro`."""
 
 from itertools import islice
 
@@ -6,17 +6,16 @@ import pytest
 
 import pytflite
 from pytflite.format.enums import BUILTIN_CODES
-from pytflite.format.writer import write_model
 from pytflite.micro.operators import CONSTANT_INPUTS, TYPES
 from pytflite.runtime.registry import REGISTRY
-from tests.commands.check.micro_probes import (
+from tests.commands.check.planted import ROWS
+from tests.micro.probes import (
     Probe,
     micro_answers,
     micro_registers,
     run_time_probes,
     type_probes,
 )
-from tests.commands.check.planted import INT8, ROWS, single, with_node
 from tests.support.build import Net, const, out, rand
 from tests.support.cases import one_node
 from tests.support.layers import layer, sliding
@@ -144,33 +143,3 @@ def test_the_edge_of_a_kernel_is_the_wheel_s(edge):
     assert micro_answers(questions) == [True, False]
     assert errors(questions[0][0]) == set()
     assert errors(questions[1][0]) in ({"micro-variant"}, {"micro-empty-tensor"})
-
-
-def resolver(model):
-    return pytflite.check(write_model(model), target="micro").micro.resolver
-
-
-def test_the_resolver_has_a_slot_for_each_registration():
-    model = with_node(with_node(INT8, 1, op="CONV_2D", is_custom=True), 2, op="SIGN")
-    assert resolver(model) == [
-        "tflite::MicroMutableOpResolver<2> resolver;",
-        "resolver.AddConv2D();",
-        'resolver.AddCustom("CONV_2D", /* your registration */);',
-        "// SIGN has no kernel in TFLite Micro",
-    ]
-
-
-def test_an_operator_s_name_stays_one_string_in_the_resolver():
-    name = '"); system("x"); //*/\\\n??/\x1b[2Jé\x007'
-    _, line = resolver(single(name, [ROWS], out("float32")))
-    before, literal, after = line.split('"')
-    assert (before, after) == ("resolver.AddCustom(", ", /* your registration */);")
-    assert literal.isascii() and literal.isprintable() and not set("?/*") & set(literal)
-    # Python reads octal escapes as C++ does.
-    assert literal.encode().decode("unicode_escape").encode("latin-1") == name.encode()
-
-
-def test_the_head_is_the_one_that_memory_plans(models):
-    path = models / "digits_int8.tflite"
-    planned = pytflite.memory(path, target="micro").head_bytes
-    assert pytflite.check(path, target="micro").micro.head_bytes == planned

@@ -2,16 +2,19 @@
 
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
 from enum import Enum
+from functools import cached_property
 
 import numpy as np
 
 from pytflite.arrays import Array
-from pytflite.commands.check.checked_model import OutOfReach, Subject
+from pytflite.commands.check.checked_model import CheckedModel, NeedsWholeModel
 from pytflite.errors import Error, LimitError, ModelError, UnsupportedError
 from pytflite.format.records import ABSENT
+from pytflite.kernels.base.tensor_types import QUANTIZED
+from pytflite.kernels.quantization_spec import Constraints, constraints_of
+from pytflite.runtime.declarations import Affine
 from pytflite.runtime.node import Node
 from pytflite.runtime.support import tensor_gap
 from pytflite.runtime.tensor import Storage, Tensor, absent_tensor
@@ -26,67 +29,61 @@ class Blame(Enum):
     LIMIT = "limit"
 
 
-@dataclass(eq=False)
-class Site:
-    """A node whose tensors all exist."""
+class CheckedNode(Node):
+    """A node whose tensors all exist, with what came of preparing it."""
 
-    node: Node
-    is_prepared: bool = False
+    is_prepared = False
     refusal: str | None = None  # why Prepare failed
     blame: Blame | None = None
-    cautions: list[str] = field(default_factory=list)  # what its kernel warned of
+    kernel_warnings: Sequence[str] = ()
 
-    @property
-    def index(self) -> int:
-        return self.node.index
+    @cached_property
+    def present_inputs(self) -> list[Tensor]:
+        return [tensor for tensor in self.inputs if tensor.index != ABSENT]
 
-    @property
-    def op(self) -> str:
-        return self.node.op
-
-    @property
-    def inputs(self) -> list[Tensor]:
-        return [tensor for tensor in self.node.inputs if tensor.index != ABSENT]
-
-    @property
-    def outputs(self) -> list[Tensor]:
-        return self.node.outputs
+    @cached_property
+    def constraints(self) -> Constraints:
+        subgraph = self.context.model.subgraphs[self.subgraph_index]
+        return constraints_of(self.record, subgraph.tensors)
 
 
-class Survey:
-    """Where a node cannot be prepared, the next ones go on from its outputs' stored shapes."""
+class CheckedSubgraph:
+    """A subgraph's tensors and nodes, each loaded or prepared unless a fault prevents it.
 
-    def __init__(self, subject: Subject, index: int) -> None:
-        self.subject = subject
+    No fault raises. After a node that cannot be prepared, the next go on from the stored shapes.
+    """
+
+    def __init__(self, parent: CheckedModel, index: int) -> None:
+        self.parent = parent
         self.index = index
-        self.record = subject.model.subgraphs[index]
+        self.record = parent.model.subgraphs[index]
         self.wiring_faults = [*index_faults(self.record), *order_faults(self.record)]
-        budget = subject.context.budget
+        budget = parent.context.budget
         self.tensors = [Tensor(i, record, budget) for i, record in enumerate(self.record.tensors)]
         self.invalid: dict[Tensor, str] = {}  # records that make no sense, and why
         self.unreadable: dict[Tensor, Error] = {}  # constants that could not be loaded
         inputs = {self.tensors[i] for i in self.record.inputs if 0 <= i < len(self.tensors)}
-        is_entry = subject.is_entry(index)
-        # Tensors with nothing but the file's word for their shapes.
-        self._guessed = set() if is_entry else inputs
+        is_entry = parent.is_entry(index)
+        # Tensors whose shapes are as stored, since no Prepare has worked them out.
+        self._unverified = set() if is_entry else inputs
         # Tensors whose shapes may follow from the placeholder that is stored for an open axis.
         self._open = {t for t in inputs if has_open_axes(t, has_batch=is_entry)}
-        self.sites = list(self._make_sites())
-        self.writer = {tensor: site for site in reversed(self.sites) for tensor in site.outputs}
-        self.readers: dict[Tensor, list[Site]] = defaultdict(list)
-        for site in self.sites:
-            for tensor in site.inputs:
-                self.readers[tensor].append(site)
+        self.nodes = list(self._make_nodes())
+        self.writer = {tensor: node for node in reversed(self.nodes) for tensor in node.outputs}
+        self.readers: dict[Tensor, list[CheckedNode]] = defaultdict(list)
+        for node in self.nodes:
+            for tensor in node.present_inputs:
+                self.readers[tensor].append(node)
         for tensor in self.tensors:
             self._load(tensor)
         self._miswired = {fault.node for fault in self.wiring_faults}
         with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
-            for site in self.sites:
-                self._prepare(site)
-                site.cautions = [str(warning.message) for warning in caught]
+            for node in self.nodes:
+                self._prepare(node)
+                node.kernel_warnings = [str(warning.message) for warning in caught]
                 caught.clear()
 
-    def site_of(self, tensor: Tensor) -> Site | None:
+    def node_of(self, tensor: Tensor) -> CheckedNode | None:
         """The node at which to report a tensor's fault: its writer, or else its first reader."""
         return self.writer.get(tensor) or next(iter(self.readers[tensor]), None)
 
@@ -95,13 +92,20 @@ class Survey:
         is_faulty = tensor in self.invalid or tensor in self.unreadable
         return not is_faulty and not tensor_gap(tensor.record) and not unusable_scales(tensor).size
 
-    def _make_sites(self) -> Iterator[Site]:
+    def affine(self, tensor: Tensor) -> Affine | None:
+        """The parameters of a sound activation that is quantised as a whole."""
+        found = tensor.quantization
+        if tensor.type in QUANTIZED and found and found.scales.size == 1 and self.is_sound(tensor):
+            return Affine(tensor.scale, tensor.zero_point)
+        return None
+
+    def _make_nodes(self) -> Iterator[CheckedNode]:
         tensors = dict(enumerate(self.tensors)) | {ABSENT: absent_tensor()}
         broken = {fault.node for fault in index_faults(self.record)}
         for index, operator in enumerate(self.record.operators):
             if index not in broken:
-                kernel = self.subject.kernel_for(operator)
-                yield Site(Node(self.subject.context, self.index, index, operator, kernel, tensors))
+                kernel = self.parent.kernel_for(operator)
+                yield CheckedNode(self.parent.context, self.index, index, operator, kernel, tensors)
 
     def _load(self, tensor: Tensor) -> None:
         if tensor.record.damage:
@@ -122,50 +126,49 @@ class Survey:
             except Error as error:
                 self.unreadable[tensor] = error
 
-    def _prepare(self, site: Site) -> None:
-        if any(tensor in self._open or has_open_axes(tensor) for tensor in site.inputs):
-            self._open.update(site.outputs)
-        if self._can_prepare(site):
+    def _prepare(self, node: CheckedNode) -> None:
+        if any(tensor in self._open or has_open_axes(tensor) for tensor in node.present_inputs):
+            self._open.update(node.outputs)
+        if self._can_prepare(node):
             try:
-                site.node.schedule()
-            except OutOfReach:
+                node.schedule()
+            except NeedsWholeModel:
                 pass
             except Error as error:
-                site.refusal = str(error).removeprefix(f"{site.node}: ").partition("\n")[0]
-                site.blame = self._blame_for(site, error)
+                node.refusal = str(error).removeprefix(f"{node}: ").partition("\n")[0]
+                node.blame = self._blame_for(node, error)
             else:
-                site.is_prepared = True
-                if self._guessed.intersection(site.inputs):
-                    self._guessed.update(t for t in site.outputs if t.is_dynamic)
+                node.is_prepared = True
+                if self._unverified.intersection(node.present_inputs):
+                    self._unverified.update(t for t in node.outputs if t.is_dynamic)
                 return
-        for output in site.outputs:
+        for output in node.outputs:
             if output.storage not in (Storage.CONSTANT, Storage.STATE):
                 output.release()
-                self._guessed.add(output)
+                self._unverified.add(output)
 
-    def _blame_for(self, site: Site, error: Error) -> Blame:
+    def _blame_for(self, node: CheckedNode, error: Error) -> Blame:
         if isinstance(error, LimitError):
             return Blame.LIMIT
-        is_open = self._open.intersection(site.outputs) and not isinstance(error, UnsupportedError)
+        is_open = self._open.intersection(node.outputs) and not isinstance(error, UnsupportedError)
         return Blame.OPEN_AXES if is_open else Blame.MODEL
 
-    def _can_prepare(self, site: Site) -> bool:
-        node = site.node
+    def _can_prepare(self, node: CheckedNode) -> bool:
         return (
-            not (self.subject.gap(node.record) or site.index in self._miswired)
-            and all(map(self.is_sound, (*site.inputs, *site.outputs, *node.intermediates)))
-            and all(map(self._has_known_shape, site.inputs))
-            and not self._guessed.intersection(map(node.optional, node.kernel.shape_inputs))
+            not (self.parent.gap(node.record) or node.index in self._miswired)
+            and all(map(self.is_sound, (*node.present_inputs, *node.outputs, *node.intermediates)))
+            and all(map(self._has_known_shape, node.present_inputs))
+            and not self._unverified.intersection(map(node.optional, node.kernel.shape_inputs))
         )
 
     def _has_known_shape(self, tensor: Tensor) -> bool:
         """A stored shape may be missing, or hold a 1 for a size that the converter did not know."""
         is_vague = not (tensor.shape or tensor.record.has_rank) or has_open_axes(tensor)
-        return not (tensor in self._guessed and is_vague)
+        return not (tensor in self._unverified and is_vague)
 
 
 def has_open_axes(tensor: Tensor, has_batch: bool = True) -> bool:
-    """Besides the batch's. They are stored as 1, which seldom suits a height or a length."""
+    """Whether an axis other than the batch is resizable. Its size is stored as a placeholder, 1."""
     signature = tensor.record.shape_signature or ()
     return -1 in (signature[1:] if has_batch and len(signature) > 1 else signature)
 
