@@ -8,7 +8,9 @@ from pytflite.arrays import Shape
 from pytflite.errors import ModelError
 from pytflite.format.enums import TensorType as T
 from pytflite.format.options import Options, decode_custom_options
-from pytflite.format.records import ABSENT, OperatorRecord, TensorRecord
+from pytflite.format.records import OperatorRecord, TensorRecord
+from pytflite.runtime.declarations import Declarations, input_index
+from pytflite.runtime.registry import declarations_of
 
 INT = 4
 POINTER = 8  # as in the wheel; only ADD_N asks for pointers
@@ -16,13 +18,18 @@ POINTER = 8  # as in the wheel; only ADD_N asks for pointers
 
 @dataclass(frozen=True)
 class Operands:
+    """A node as the file stores it, which is all that Micro's Prepare sees."""
+
     operator: OperatorRecord
     tensors: Sequence[TensorRecord]
 
-    def type(self, position: int) -> T | None:
-        inputs = self.operator.inputs
-        is_absent = position >= len(inputs) or inputs[position] == ABSENT
-        return None if is_absent else self.tensors[inputs[position]].type
+    @property
+    def declared(self) -> type[Declarations]:
+        return declarations_of(self.operator)
+
+    def type_at(self, position: int | None) -> T | None:
+        index = input_index(self.operator, position)
+        return None if index is None else self.tensors[index].type
 
     def itemsize(self, position: int) -> int:
         return self.tensors[self.operator.inputs[position]].type.dtype.itemsize
@@ -56,7 +63,7 @@ def scratch_sizes(node: Operands) -> list[int]:
 
 
 def _unpacked_weights(node: Operands) -> list[int]:
-    return [node.size(1)] if node.type(1) is T.INT4 else []
+    return [node.size(1)] if node.type_at(1) is T.INT4 else []
 
 
 def _axis_counters(node: Operands) -> list[int]:
@@ -64,25 +71,26 @@ def _axis_counters(node: Operands) -> list[int]:
 
 
 def _sum(node: Operands) -> list[int]:
-    sums = [INT * node.output_size] if node.type(0) in (T.INT8, T.INT16) else []
+    sums = [INT * node.output_size] if node.type_at(0) in (T.INT8, T.INT16) else []
     return sums + _axis_counters(node)
 
 
 def _transpose_conv(node: Operands) -> list[int]:
-    if node.type(2) is T.INT16:
-        widened_bias = [8 * node.size(3)] if node.type(3) is T.INT16 else []
+    given, bias = node.type_at(node.declared.data_input), node.declared.bias_input
+    if given is T.INT16:
+        widened_bias = [8 * node.size(bias)] if bias and node.type_at(bias) is T.INT16 else []
         return [*widened_bias, 8 * node.output_size]
-    return [INT * node.output_size] if node.type(2) is T.INT8 else []
+    return [INT * node.output_size] if given is T.INT8 else []
 
 
 def _svdf(node: Operands) -> list[int]:
     per_filter = INT * node.shape(0)[0] * node.shape(1)[0]
-    per_unit = [per_filter // node.options["rank"]] if node.type(0) is T.INT8 else []
+    per_unit = [per_filter // node.options["rank"]] if node.type_at(0) is T.INT8 else []
     return [per_filter, *per_unit]
 
 
 def _lstm(node: Operands) -> list[int]:
-    cell_state = 19
+    _, cell_state = node.declared.state_inputs
     return [node.size(cell_state) * node.itemsize(cell_state)] * 4
 
 

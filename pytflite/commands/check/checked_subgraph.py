@@ -14,11 +14,12 @@ from pytflite.errors import Error, LimitError, ModelError, UnsupportedError
 from pytflite.format.records import ABSENT
 from pytflite.kernels.base.tensor_types import QUANTIZED
 from pytflite.kernels.quantization_spec import Constraints, constraints_of
-from pytflite.runtime.declarations import Affine
+from pytflite.runtime.declarations import Affine, Declarations
 from pytflite.runtime.node import Node
-from pytflite.runtime.support import tensor_gap
+from pytflite.runtime.registry import declarations_of
+from pytflite.runtime.support import possible_scratch_inputs, tensor_gap
 from pytflite.runtime.tensor import Storage, Tensor, absent_tensor
-from pytflite.runtime.wiring import index_faults, order_faults
+from pytflite.runtime.wiring import WiringFault, index_faults, order_faults
 
 
 class Blame(Enum):
@@ -41,6 +42,11 @@ class CheckedNode(Node):
     def present_inputs(self) -> list[Tensor]:
         return [tensor for tensor in self.inputs if tensor.index != ABSENT]
 
+    @property
+    def declared(self) -> type[Declarations]:
+        """The operator's roles, even if its version is too new or a user's kernel replaces ours."""
+        return declarations_of(self.record)
+
     @cached_property
     def constraints(self) -> Constraints:
         subgraph = self.context.model.subgraphs[self.subgraph_index]
@@ -57,7 +63,7 @@ class CheckedSubgraph:
         self.parent = parent
         self.index = index
         self.record = parent.model.subgraphs[index]
-        self.wiring_faults = [*index_faults(self.record), *order_faults(self.record)]
+        self.wiring_faults = [*index_faults(self.record), *self._order_faults()]
         budget = parent.context.budget
         self.tensors = [Tensor(i, record, budget) for i, record in enumerate(self.record.tensors)]
         self.invalid: dict[Tensor, str] = {}  # records that make no sense, and why
@@ -98,6 +104,18 @@ class CheckedSubgraph:
         if tensor.type in QUANTIZED and found and found.scales.size == 1 and self.is_sound(tensor):
             return Affine(tensor.scale, tensor.zero_point)
         return None
+
+    def _order_faults(self) -> Iterator[WiringFault]:
+        """Those of the runtime, less the unwritten inputs that may be a node's working memory."""
+        needs_writer = {
+            (node, index)
+            for node, operator in enumerate(self.record.operators)
+            for position, index in enumerate(operator.inputs)
+            if position not in possible_scratch_inputs(operator, self.parent.custom_ops)
+        }
+        for fault in order_faults(self.record):
+            if fault.rule != "never-written" or (fault.node, fault.tensor) in needs_writer:
+                yield fault
 
     def _make_nodes(self) -> Iterator[CheckedNode]:
         tensors = dict(enumerate(self.tensors)) | {ABSENT: absent_tensor()}

@@ -27,7 +27,8 @@ _Formula = QuantizedSum | ShiftedSum | QuantizedProduct
 class Line:
     name: str
     value: Value
-    # The integer that this would end as, with one true rounding. Profiles part where it differs.
+    # What this value would come to if the rest were computed exactly and rounded once. The first
+    # line at which two profiles' outcomes differ is the cause of their different results.
     outcome: int | None = None
 
 
@@ -38,28 +39,28 @@ def can_explain(node: Node) -> bool:
     return isinstance(kernel, Binary) and isinstance(kernel.formula, _Formula)
 
 
-def working(node: Node, element: Shape) -> list[Line]:
+def derive(node: Node, element: Shape) -> list[Line]:
     """The lines for a node that has just run. The last is what its kernel stored."""
     kernel = node.kernel
     if isinstance(kernel, _Layer):
         lines = _weighted_sum(node, kernel, element)
     else:
         assert isinstance(kernel, Binary) and isinstance(kernel.formula, _Formula)
-        lines = _pair(node, kernel.formula, element)
-    return [*lines, _whole("result", node.outputs[0].data[element])]
+        lines = _binary(node, kernel.formula, element)
+    return [*lines, _integer_line("result", node.outputs[0].data[element])]
 
 
 def _weighted_sum(node: Node, kernel: _Layer, element: Shape) -> Iterator[Line]:
     weighted_sum, channel, channels = kernel.weighted_sum, element[-1], node.outputs[0].shape[-1]
     assert isinstance(weighted_sum, IntegerWeightedSum)
-    x, bias = node.inputs[0].data, node.optional(2)
+    x, bias = kernel.operands.x.data, kernel.operands.bias
     centred = x.astype(np.int64) - weighted_sum.input_zero_point
     products = _products(node, kernel, centred, weighted_sum.weights().astype(np.int64), element)
     sums = np.full(channels, products.sum())
     accumulator = int(weighted_sum.accumulators(x, lambda _: sums)[channel])
     yield Line("products", products.size)
-    yield _whole("sum of products", products.sum())
-    yield _whole("bias", bias.data.ravel()[channel] if bias else 0)
+    yield _integer_line("sum of products", products.sum())
+    yield _integer_line("bias", bias.data.ravel()[channel] if bias else 0)
     yield from _requantized(accumulator, weighted_sum.requantize, channel)
 
 
@@ -77,24 +78,24 @@ def _products(node: Node, kernel: _Layer, x: Array, weights: Array, element: Sha
     return np.asarray(patch[..., first : first + depth] * own_weights)
 
 
-def _pair(node: Node, formula: _Formula, element: Shape) -> Iterator[Line]:
+def _binary(node: Node, formula: _Formula, element: Shape) -> Iterator[Line]:
     shape = node.outputs[0].shape
     stored = [int(np.broadcast_to(tensor.data, shape)[element]) for tensor in node.inputs]
-    yield from map(_whole, "ab", stored)
+    yield from map(_integer_line, "ab", stored)
     if isinstance(formula, ShiftedSum):
         for name, x, shift in zip("ab", stored, formula.right_shifts, strict=True):
             yield Line(f"{name}: power-of-two shift", -shift)
-            yield _whole(f"{name}: rounded shift", rounding_shift(x, shift))
+            yield _integer_line(f"{name}: rounded shift", rounding_shift(x, shift))
         yield Line("clamp", f"{formula.low} to {formula.high}")
         return
     centred = [x - zero_point for x, zero_point in zip(stored, formula.zero_points, strict=True)]
-    yield from map(_whole, ("a: less its zero point", "b: less its zero point"), centred)
+    yield from map(_integer_line, ("a: less its zero point", "b: less its zero point"), centred)
     if isinstance(formula, QuantizedProduct):
         yield from _requantized(math.prod(centred), formula.requantize)
         return
     for name, x, rescale in zip("ab", centred, formula.rescales, strict=True):
         widened = x << formula.left_shift
-        yield _whole(f"{name}: shifted left by {formula.left_shift}", widened)
+        yield _integer_line(f"{name}: shifted left by {formula.left_shift}", widened)
         yield from (
             Line(f"{name}: {s.name}", s.value, s.outcome) for s in _rescaled(widened, rescale)
         )
@@ -104,13 +105,14 @@ def _pair(node: Node, formula: _Formula, element: Shape) -> Iterator[Line]:
 def _requantized(accumulator: int, how: Requantize, channel: int = 0) -> Iterator[Line]:
     fields = how.rescale.ratio, how.rescale.mantissa, how.rescale.exponent
     ratio, mantissa, exponent = (np.asarray(f.flat[channel if f.size > 1 else 0]) for f in fields)
-    yield _whole("accumulator", accumulator)
+    yield _integer_line("accumulator", accumulator)
     yield from _rescaled(accumulator, Rescale(ratio, mantissa, exponent, how.rescale.rounding))
     yield Line("zero point", how.zero_point)
     yield Line("clamp", f"{how.low} to {how.high}")
 
 
 def _rescaled(x: int, rescale: Rescale) -> Iterator[Line]:
+    """The steps of MultiplyByQuantizedMultiplier, in the form that the profile uses."""
     ratio, mantissa, exponent = float(rescale.ratio), int(rescale.mantissa), int(rescale.exponent)
     rounding, bits = rescale.rounding, 31
     if rounding is Rounding.WIDE:
@@ -122,14 +124,14 @@ def _rescaled(x: int, rescale: Rescale) -> Iterator[Line]:
     yield Line("multiplier", None if is_float else mantissa, _nearest(product))
     yield Line("shift", None if is_float else exponent)
     yield Line("product", float(product))
-    if rounding is Rounding.DOUBLE:
+    if rounding is Rounding.DOUBLE:  # SaturatingRoundingDoublingHighMul, then RoundingDivideByPOT
         high = int(Rescale.from_parts(mantissa, max(exponent, 0), rounding)(x))
         shifted = Fraction(high, 2 ** max(-exponent, 0))
         yield Line("first rounding", high, _nearest(shifted))
         yield Line("shifted right", float(shifted))
     else:
         yield Line("first rounding", None, _nearest(product))
-    yield _whole("last rounding", rescale(x))
+    yield _integer_line("last rounding", rescale(x))
 
 
 _METHODS = {
@@ -140,7 +142,7 @@ _METHODS = {
 }
 
 
-def _whole(name: str, value: int | Array) -> Line:
+def _integer_line(name: str, value: int | Array) -> Line:
     return Line(name, int(value), int(value))
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pytflite.arrays import Shape
-from pytflite.commands.debug.derivation import Line, Value, can_explain, working
+from pytflite.commands.debug.derivation import Line, Value, can_explain, derive
 from pytflite.errors import BadIndexError, UnsupportedError
 from pytflite.interpreter.steps import Step
 from pytflite.numerics.profile import PROFILES
@@ -30,7 +30,7 @@ class Explanation:
 
 
 def explain(step: Step, element: int | Sequence[int] | None = None) -> Explanation:
-    """The working for one output element, given by its position or its flat index.
+    """The derivation of one output element, given by its position or its flat index.
 
     By default that is the first on which the profiles differ, or else the first of all.
     """
@@ -41,18 +41,18 @@ def explain(step: Step, element: int | Sequence[int] | None = None) -> Explanati
             "FULLY_CONNECTED, ADD, SUB and MUL can"
         )
     inputs, model, options = [t.data for t in step.inputs], step._graph.model, step._graph.options
-    twins = {
+    replays = {
         name: replay(node, inputs, Graph(model, replace(options, profile=profile)))
         for name, profile in PROFILES.items()
     }
-    outputs = np.stack([twin.outputs[0].data for twin in twins.values()])
+    outputs = np.stack([replayed.outputs[0].data for replayed in replays.values()])
     differing = np.flatnonzero((outputs != outputs[0]).any(axis=0))
     if element is None:
         element = int(differing[0]) if differing.size else 0
     position = _position(element, outputs.shape[1:])
-    results = {name: int(twin.outputs[0].data[position]) for name, twin in twins.items()}
-    lines = _side_by_side({name: working(twin, position) for name, twin in twins.items()})
-    partings = (name for name, row in lines.items() if _outcomes_differ(row))
+    results = {name: int(replayed.outputs[0].data[position]) for name, replayed in replays.items()}
+    lines = _side_by_side({name: derive(replayed, position) for name, replayed in replays.items()})
+    diverging = (name for name, row in lines.items() if _outcomes_differ(row))
     return Explanation(
         element=position,
         stages=[
@@ -60,7 +60,7 @@ def explain(step: Step, element: int | Sequence[int] | None = None) -> Explanati
             for name, row in lines.items()
         ],
         results=results,
-        parts_at=next(partings) if len(set(results.values())) > 1 else None,
+        parts_at=next(diverging) if len(set(results.values())) > 1 else None,
         differing_count=differing.size,
     )
 
@@ -79,18 +79,18 @@ def _position(element: int | Sequence[int], shape: Shape) -> Shape:
         ) from None
 
 
-def _side_by_side(workings: Mapping[str, list[Line]]) -> dict[str, dict[str, Line]]:
+def _side_by_side(derivations: Mapping[str, list[Line]]) -> dict[str, dict[str, Line]]:
     """For each stage, each profile's line. Every profile's stages keep their order."""
     names: list[str] = []
-    for lines in workings.values():
+    for lines in derivations.values():
         at = 0
         for line in lines:
             if line.name not in names:
                 names.insert(at, line.name)
             at = names.index(line.name) + 1
-    found = {(profile, line.name): line for profile, lines in workings.items() for line in lines}
+    found = {(profile, line.name): line for profile, lines in derivations.items() for line in lines}
     return {
-        name: {profile: found.get((profile, name), Line(name, None)) for profile in workings}
+        name: {profile: found.get((profile, name), Line(name, None)) for profile in derivations}
         for name in names
     }
 

@@ -18,9 +18,10 @@ _BOUNDS: dict[int, tuple[float, float]] = {
 
 
 def plain_bounds(activation: int, dtype: np.dtype[Any]) -> tuple[float, float]:
-    """For numbers without a scale. Any other code, TANH included, leaves the type's finite range.
+    """The bounds for numbers without a scale, as in CalculateActivationRange.
 
-    So an infinite result becomes the largest finite number, as in the native runtimes.
+    An activation that is not a RELU, even TANH, clamps only to the type's finite range. So an
+    infinite result becomes the largest finite number.
     """
     low, high = _BOUNDS.get(activation, (-math.inf, math.inf))
     if dtype.kind == "f":
@@ -35,6 +36,7 @@ def real_bounds(activation: int) -> tuple[float, float]:
 
 
 def quantized_bounds(activation: int, output: Tensor) -> tuple[int, int]:
+    """The bounds as stored integers, as in CalculateActivationRangeQuantized."""
     if activation not in _BOUNDS:
         limits = np.iinfo(output.dtype)
         return limits.min, limits.max
@@ -45,4 +47,5 @@ def quantized_bounds(activation: int, output: Tensor) -> tuple[int, int]:
 def requantize_to(
     output: Tensor, rescale: Rescale, activation: int = Activation.NONE
 ) -> Requantize:
+    """MultiplyByQuantizedMultiplier, then the output's zero point, then the clamp."""
     return Requantize(rescale, output.zero_point, *quantized_bounds(activation, output))

@@ -11,6 +11,8 @@ Index = tuple[slice, ...]
 
 @dataclass(frozen=True)
 class Slice:
+    """One slice of the padded tensor: the cells that exist, and the padding around them."""
+
     index: Index  # of the cells that exist; it keeps the tensor's rank
     before: int  # cells of padding that this slice has ahead of them
     after: int

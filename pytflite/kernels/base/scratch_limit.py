@@ -17,13 +17,20 @@ _BUFFERED_OPERANDS = 3
 
 @dataclass(frozen=True)
 class Part:
+    """Some batch entries, or a band of one entry's rows, that Eval computes in one go."""
+
     source: Index  # in the input
     target: Index  # in the output, of which it is one run of memory
     window: Window  # over the source alone, with the padding that this part has
 
 
 class ScratchLimited(Kernel):
-    """Takes as many batch entries at a time as fit or, if one does not, as many of its rows."""
+    """A kernel that works in parts, so that its temporary arrays stay within a limit.
+
+    A subclass says in `working_bytes` what a part costs. Its Prepare sets `window`, if it has one,
+    and calls `plan_parts`; its Eval loops over `parts()`. A part is as many batch entries as fit
+    or, if even one is too much, a band of as many of its output rows as fit.
+    """
 
     window: Window = ()
 
@@ -41,6 +48,7 @@ class ScratchLimited(Kernel):
         return replace(span, size=size, before=0, outputs=rows)
 
     def bands(self) -> Iterator[Part]:
+        """The parts, when entries are cut into rows. Neighbours read some of the same input."""
         span, *others = self.window
         used = (span.outputs - 1) * span.stride + span.reach - span.before - span.after
         sources = slices(
@@ -61,7 +69,11 @@ class ScratchLimited(Kernel):
         return (target.index for target in slices(shape, 1, self.rows_in_part))
 
     def plan_parts(self, node: Node, batch: int, weight_bytes: int = 0) -> None:
-        """Each part reads all the weights, so by default it may be larger by as much as they."""
+        """Choose the size of a part.
+
+        Each part reads all the weights, so large weights make small parts slow. The default limit
+        therefore grows by `weight_bytes`.
+        """
         stated = node.context.scratch_limit
         limit = (stated or _DEFAULT_LIMIT + weight_bytes) - _BOOKKEEPING
         self.batch, self.largest_window = batch, self.window

@@ -17,10 +17,14 @@ from pytflite.runtime.node import Kernel, Node
 
 
 class Unary(Kernel):
-    """An input of 8 or 16 bits has few values, so Prepare tabulates the result for each."""
+    """An operator whose every output element depends on one input element.
+
+    A subclass gives `plain` for floats and, if it takes quantised types, `quantized`. An input of
+    8 or 16 bits has few values, so Prepare calls `quantized` once on them all, and Eval looks up.
+    """
 
     table: Buffer | None  # indexed by the input's bits, read as an unsigned number
-    checks_values = False  # Eval refuses some inputs, so the table is not all that it does
+    checks_values = False  # Eval refuses some inputs, so a look-up alone cannot replace it
 
     def plain(self, x: Array) -> Array:
         """The result for floats, and for integers too wide to tabulate."""
@@ -49,7 +53,10 @@ class Unary(Kernel):
 
 
 class FloatTabulated(Unary):
-    """The native runtimes too make a table of it, from the function of real numbers."""
+    """A `Unary` whose table is made by dequantising, applying `as_in_c` and quantising.
+
+    The native runtimes do the same, in LUTPopulate.
+    """
 
     def as_in_c(self, node: Node, x: Array) -> Array:
         """The function of float32, to the last bit. NumPy's own differ from the C library's."""
@@ -65,7 +72,7 @@ class FloatTabulated(Unary):
 
 
 def interpolated_steps(node: Node, function: Callable[[Array], Array], x: Array) -> Array:
-    """The results for int16, which lie on straight lines between samples of `function`."""
+    """The results for int16, which lie on straight lines between samples, as in LUTLookup."""
     (source,), (output,) = node.inputs, node.outputs
     require(output.zero_point == 0, "an int16 output must have the zero point 0")
     samples = populate_lut(function, source.scale, source.zero_point, output.scale, np.float32)

@@ -18,15 +18,16 @@ from pytflite.runtime.node import Node
 class Span:
     """The window's travel along one axis."""
 
-    size: int
-    taps: int
+    size: int  # of the input
+    taps: int  # the filter's length
     stride: int
     dilation: int
     before: int  # cells of padding ahead of the input
-    outputs: int
+    outputs: int  # places at which the window stops
 
     @property
     def reach(self) -> int:
+        """The cells from the first tap to the last, which upstream calls the effective size."""
         return (self.taps - 1) * self.dilation + 1
 
     @property
@@ -44,6 +45,7 @@ Window = tuple[Span, ...]
 def slide(
     sizes: Shape, taps: Shape, strides: Sequence[int], dilations: Sequence[int], padding: int
 ) -> Window:
+    """The output's size and the padding, as in ComputePaddingHeightWidth."""
     require(padding in list(Padding), f"the padding code {padding} is neither SAME nor VALID")
     for name, values in ("window", taps), ("strides", strides), ("dilations", dilations):
         require(min(values) > 0, f"the {name} must be positive, not {list(values)}")
@@ -71,7 +73,10 @@ def cell_counts(window: Window) -> tuple[int, int, int]:
 
 
 def require_possible_windows(node: Node, axes: Iterable[tuple[int, int]]) -> None:
-    """Bound a window that no weights pay for. Each axis has a number of places, and of taps."""
+    """Refuse a huge window that comes from options alone, so that the file's size sets no bound.
+
+    Each of `axes` is the window's number of places along an axis, and its number of taps.
+    """
     cells = math.prod(places * taps for places, taps in axes if taps > 1)
     node.context.budget.require_possible(cells, "unrolling the windows over one channel")
 

@@ -24,6 +24,8 @@ def window_of(options: Options, axes: str, sizes: Shape, taps: Shape) -> Window:
 
 
 class Convolution(Linear):
+    """A `Linear` that slides its weights over the input's spatial axes."""
+
     axes = "hw"
     tap_axes = slice(1, 3)  # of the weights
 

@@ -34,18 +34,18 @@ _TILE_ROWS, _TILE_COLUMNS = 4, 16  # of shuffled weights
 _ROW_BYTES = 64  # for a hybrid row's range, scale and zero point
 
 
-class CurvedHybridWeightedSum(HybridWeightedSum):
+class NonlinearHybridWeightedSum(HybridWeightedSum):
     """A hybrid dense layer applies TANH and SIGN_BIT, which other layers ignore."""
 
     def __init__(self, operands: Operands, activation: int, method: HybridMethod) -> None:
         super().__init__(operands, activation, method)
-        self.curve = real_activation(activation)
+        self.function = real_activation(activation)
 
     def __call__(
         self, x: Array, multiply: Multiply, output: Array, extremes: Array | None = None
     ) -> None:
         super().__call__(x, multiply, output, extremes)
-        output[...] = self.curve(output)
+        output[...] = self.function(output)
 
 
 @register("FULLY_CONNECTED", max_version=17)
@@ -92,7 +92,7 @@ class FullyConnected(Linear):
             return BlockwiseWeightedSum(operands, activation, scales)
         is_hybrid = x.type in FLOATS and weights.type in (*SIGNED_WEIGHTS, T.UINT8)
         if is_hybrid and activation in (Activation.TANH, Activation.SIGN_BIT):
-            return CurvedHybridWeightedSum(operands, activation, self.hybrid_method(node))
+            return NonlinearHybridWeightedSum(operands, activation, self.hybrid_method(node))
         # LiteRT's kernels for these weights rescale in fixed point, unlike its usual one.
         if x.type is T.INT16 and weights.type is T.INT16:
             return IntegerWeightedSum(node, operands, activation, Rounding.WIDE)

@@ -28,7 +28,12 @@ from pytflite.runtime.node import Node
 
 
 class Linear(ScratchLimited):
-    """A subclass gives the geometry: how to arrange the weights, and how to multiply by them."""
+    """A layer whose outputs are weighted sums: a convolution, a dense layer or a matrix product.
+
+    A subclass gives the geometry, in `arrange`, `multiply` and `working_bytes`, and never looks at
+    types or scales. Those are the job of `weighted_sum`, which calls `multiply` on plain numbers.
+    Its Prepare sizes the output, and then calls `prepare_weighted_sum` and `prepare_parts`.
+    """
 
     inputs: ClassVar[int | tuple[int, int]] = (2, 3)
     types: ClassVar[Collection[T]] = (T.FLOAT32, *QUANTIZED)
@@ -38,6 +43,7 @@ class Linear(ScratchLimited):
     needs_symmetric_int16 = True
 
     def arrange(self, weights: Array) -> Array:
+        """The weights in the layout that `multiply` takes. Constant ones are arranged once."""
         raise NotImplementedError
 
     def multiply(self, x: Array, weights: Array, window: Window) -> Array:
@@ -88,6 +94,7 @@ class Linear(ScratchLimited):
         return self._arranged
 
     def batched_input(self) -> Array:
+        """The input, with the entries that can be computed apart along its first axis."""
         return self.operands.x.data
 
     def eval(self, node: Node) -> None:

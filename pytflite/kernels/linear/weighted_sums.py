@@ -46,12 +46,14 @@ _REQUANTIZING_BYTES = 44  # of temporaries, for each sum
 
 @dataclass(frozen=True)
 class Operands:
+    """A layer's tensors, by role."""
+
     x: Tensor
     weights: Tensor
     bias: Tensor | None
     output: Tensor
     channel_axis: int  # of the weights
-    depth_axis: int | None = None  # the one axis that a sum runs along; or it takes all the others
+    depth_axis: int | None = None  # the weights' axis that is summed; None for all but the channels
 
     @property
     def channels(self) -> int:
@@ -83,6 +85,12 @@ class Operands:
 
 
 class FloatWeightedSum:
+    """Sums in float32, then the bias and the activation's clamp.
+
+    Every weighted sum is made in Prepare, which checks the operands' types. `weights()` gives the
+    weights as plain numbers of `dtype`, and a call computes the output from `x` with `multiply`.
+    """
+
     dtype: np.dtype[Any] = np.dtype(np.float32)
 
     def __init__(self, operands: Operands, activation: int) -> None:
@@ -102,7 +110,7 @@ class FloatWeightedSum:
     def __call__(
         self, x: Array, multiply: Multiply, output: Array, extremes: Array | None = None
     ) -> None:
-        """`extremes` are those of the whole batch entries, if `x` is a piece of them."""
+        """If `x` is a band of an entry, `extremes` has the whole entry's minimum and maximum."""
         sums = self.sums(x.astype(np.float32, copy=False), multiply, extremes)
         if self.operands.bias:
             sums += self.operands.bias.data.ravel()
@@ -113,6 +121,8 @@ class FloatWeightedSum:
 
 
 class HybridMethod(Enum):
+    """How the input is quantised: by SymmetricQuantizeFloats or AsymmetricQuantizeFloats."""
+
     SYMMETRIC = "symmetric"
     ASYMMETRIC = "asymmetric"
     ASYMMETRIC_WEIGHT_SCALE_FIRST = "asymmetric, and the two scales are applied one at a time"
@@ -163,7 +173,11 @@ class BlockwiseWeightedSum(FloatWeightedSum):
 
 
 class IntegerWeightedSum:
-    """`rounding` replaces the profile's. An int32 output gets the sums of the stored values."""
+    """Exact sums of integers less their zero points, the bias, and MultiplyByQuantizedMultiplier.
+
+    It is called as `FloatWeightedSum` is. An int32 output gets the sums of the stored values, with
+    no rescaling. `rounding`, if given, replaces the profile's.
+    """
 
     def __init__(
         self, node: Node, operands: Operands, activation: int, rounding: Rounding | None = None

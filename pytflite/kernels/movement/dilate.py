@@ -25,6 +25,8 @@ def per_axis(
 
 @dataclass(frozen=True)
 class Spread:
+    """Where a tensor's elements land once it is dilated, and padded or cropped."""
+
     shape: Shape
     places: tuple[slice, ...]  # in the result
     kept: tuple[slice, ...]  # of the input

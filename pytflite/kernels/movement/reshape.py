@@ -16,7 +16,7 @@ from pytflite.runtime.registry import register
 def _fitted(shape: list[int], x: Shape) -> Shape | None:
     """`shape` with its -1 worked out, or None if it cannot hold the elements of `x`."""
     if -1 in shape:
-        # A zero on both sides says nothing about the -1, so the other dimensions decide it.
+        # If both shapes are empty, the sizes other than 0 decide what the -1 stands for.
         ignored = (-1, 0) if 0 in shape else (-1,)
         total, known = (math.prod(d for d in dims if d not in ignored) for dims in (x, shape))
         shape = [total // known if size == -1 else size for size in shape]
@@ -24,6 +24,8 @@ def _fitted(shape: list[int], x: Shape) -> Shape | None:
 
 
 class Reshaping(Move):
+    """A subclass gives the new shape. The elements keep their order."""
+
     def output_shape(self, node: Node) -> Shape:
         raise NotImplementedError
 

@@ -15,8 +15,10 @@ from pytflite.runtime.registry import register
 
 
 class Slicing(Move):
+    """A subclass gives the subscripts that pick the output from the input."""
+
     def subscripts(self, node: Node) -> Iterator[Subscript]:
-        """What NumPy would have between the brackets."""
+        """One for each position in a NumPy index: a slice, an integer, or None for a new axis."""
         raise NotImplementedError
 
     def prepare(self, node: Node) -> None:

@@ -21,6 +21,8 @@ def _require_multiple(role: str, size: int, block: int) -> None:
 
 
 class DepthBlocks(Move):
+    """The base of SPACE_TO_DEPTH and its inverse, which copy between the same two views."""
+
     def prepare(self, node: Node) -> None:
         require_same_type(node.inputs[0], node.outputs[0])
         require_rank(node.inputs[0], "the input", 4)
@@ -93,6 +95,8 @@ def _stretches(length: int, block: int, margin: int) -> list[_Stretch]:
 
 
 class BatchBlocks(Move):
+    """The base of SPACE_TO_BATCH_ND and its inverse, which copy between the same views."""
+
     inputs = 3
     shape_inputs = (1, 2)
 

@@ -23,7 +23,9 @@ def resolve_sizes(sizes: list[int], total: int) -> list[int]:
     return [rest if size == -1 else size for size in sizes]
 
 
-class Cut(Move):
+class Splitting(Move):
+    """A subclass works out the axis and the parts' sizes, and gives them to `cut`."""
+
     outputs = (1, MANY)
 
     def cut(self, node: Node, x: Tensor, axis: int, sizes: list[int]) -> None:
@@ -44,7 +46,7 @@ class Cut(Move):
 
 
 @register("SPLIT_V", max_version=3)
-class SplitV(Cut):
+class SplitV(Splitting):
     inputs = 3
     types = (T.FLOAT32, T.UINT8, T.INT8, T.INT16, T.INT32, T.INT64)
     options = "SplitVOptions"
@@ -60,7 +62,7 @@ class SplitV(Cut):
 
 
 @register("SPLIT", max_version=5)
-class Split(Cut):
+class Split(Splitting):
     inputs = 2
     data_input = 1
     options = "SplitOptions"

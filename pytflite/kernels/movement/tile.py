@@ -25,7 +25,7 @@ class Tile(Move):
         require(min(counts, default=0) >= 0, f"the multiples {counts} have a negative number")
         pairs = list(zip(counts, x.shape, strict=True))
         output.resize(count * length for count, length in pairs)
-        # Each axis of the output is seen as two: which copy, and where in it.
+        # Each axis of the output is split in two: the copy's number, and the position in that copy.
         self.tiles = [size for pair in pairs for size in pair]
         self.one_tile = [size for length in x.shape for size in (1, length)]
 

@@ -42,7 +42,7 @@ def weight_zero_point(subgraph: CheckedSubgraph) -> Faults:
         if weights.type is T.UINT8 or not quantization or not quantization.zero_points.any():
             continue
         # Converters make a dense layer of a product of two activations, which have zero points.
-        if node.kernel.reads_weight_zero_point and not weights.is_constant:
+        if node.declared.reads_weight_zero_point and not weights.is_constant:
             continue
         point = quantization.zero_points[quantization.zero_points != 0][0]
         yield at(

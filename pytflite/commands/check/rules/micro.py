@@ -7,7 +7,7 @@ from pytflite.commands.check.rules.nodes import contradicts_stored_shape, missha
 from pytflite.commands.check.rules.rule import RECONVERT, Fault, Faults, at, in_tensor, named, rule
 from pytflite.errors import Error
 from pytflite.micro import operators
-from pytflite.micro.extensions import micro_only_feature
+from pytflite.micro.extensions import micro_only_feature, missing_scale_axis
 from pytflite.micro.variants import missing_variants
 
 _FIX_SHAPES = "Convert the model with every size fixed, the batch's too."
@@ -19,9 +19,8 @@ def micro_only(subgraph: CheckedSubgraph) -> Faults:
         if feature := micro_only_feature(node):
             yield at(node, None, f"TFLite Micro runs {feature}, and LiteRT does not")
     for tensor in subgraph.tensors:
-        found = tensor.quantization
-        if tensor.ndim == 1 and found and found.scales.size > 1 and found.axis != 0:
-            message = f"{named(tensor)} has one axis, and its scales name axis {found.axis}"
+        if (axis := missing_scale_axis(tensor)) is not None:
+            message = f"{named(tensor)} has one axis, and its scales name axis {axis}"
             yield in_tensor(subgraph, tensor, f"{message}, which LiteRT refuses")
 
 

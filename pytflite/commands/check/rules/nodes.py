@@ -60,7 +60,7 @@ def misshapen_outputs(subgraph: CheckedSubgraph) -> Iterator[tuple[Tensor, Fault
     """The outputs to which Prepare gave another shape than the stored one."""
     for node in subgraph.nodes:
         for position, output in enumerate(node.outputs if node.is_prepared else ()):
-            is_known = not output.is_dynamic and position not in node.kernel.scratch_outputs
+            is_known = not output.is_dynamic and position not in node.declared.scratch_outputs
             if is_known and output.shape != output.record.shape:
                 stored, inferred = list(output.record.shape), list(output.shape)
                 message = f"{named(output)} is stored as {stored}, and the node makes {inferred}"

@@ -74,7 +74,7 @@ def needless_conversion(subgraph: CheckedSubgraph) -> Faults:
     fails_prepare=True,
 )
 def empty_range(subgraph: CheckedSubgraph) -> Faults:
-    """Native runtimes write arbitrary integers there, which do no harm as they all stand for 0."""
+    """Only a warning: whatever integers a runtime writes there, they all stand for about 0."""
     for tensor, node in subgraph.writer.items():
         if (found := subgraph.affine(tensor)) and found.scale < _VANISHING_SCALE:
             message = f"{named(tensor)} has the scale {found.scale:.3g}, so it can hold only zeros"
@@ -141,10 +141,10 @@ def _real_ranges(subgraph: CheckedSubgraph) -> dict[Tensor, _Range]:
 
 
 def _bound_on_outputs(node: CheckedNode, ranges: Mapping[Tensor, _Range]) -> _Range | None:
-    if node.kernel.output_range:
-        return _Range(*node.kernel.output_range)
+    if node.declared.output_range:
+        return _Range(*node.declared.output_range)
     sources = [node.tensors[index] for index in same_scale_inputs(node.record)]
-    if node.kernel.only_converts or node.op == "MUL":
+    if node.declared.only_converts or node.op == "MUL":
         sources = node.present_inputs
     if not sources or not all(tensor in ranges for tensor in sources):
         return None

@@ -55,7 +55,7 @@ def per_channel_activation(subgraph: CheckedSubgraph) -> Faults:
     for tensor, node in subgraph.writer.items():
         count = tensor.quantization.scales.size if tensor.quantization else 0
         # Weights keep their scales through conversions and through operators that only move them.
-        makes_weights = node.kernel.only_converts or tensor.is_constant
+        makes_weights = node.declared.only_converts or tensor.is_constant
         if count > 1 and tensor.type in QUANTIZED and not makes_weights:
             yield at(node, tensor, f"{named(tensor)} is an activation, and has {count} scales")
 

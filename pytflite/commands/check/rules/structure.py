@@ -1,7 +1,8 @@
-"""Do the file's parts fit together?"""
+"""Rules on whether the file's parts fit together."""
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -10,7 +11,8 @@ from pytflite.commands.check.rules.rule import RECONVERT, Fault, Faults, at, in_
 from pytflite.errors import LimitError
 from pytflite.format.enums import TensorType as T
 from pytflite.format.records import Signature, SubgraphRecord
-from pytflite.runtime.support import possible_scratch_inputs, tensor_gap
+from pytflite.format.topology import producers
+from pytflite.runtime.support import tensor_gap
 from pytflite.runtime.tensor import Storage, Tensor
 
 _RUN_ELSEWHERE = (
@@ -18,13 +20,16 @@ _RUN_ELSEWHERE = (
 )
 
 
-def _wiring(subgraph: CheckedSubgraph, name: str) -> Faults:
+def _wiring(name: str, subgraph: CheckedSubgraph) -> Faults:
     return (Fault(f.message, f.node, f.tensor) for f in subgraph.wiring_faults if f.rule == name)
 
 
-@rule("tensor-index", "error", RECONVERT)
-def tensor_index(subgraph: CheckedSubgraph) -> Faults:
-    return _wiring(subgraph, "tensor-index")
+for _name, _remedy in (
+    ("tensor-index", RECONVERT),
+    ("written-twice", "Give each node output tensors of its own."),
+    ("read-before-written", "Order the nodes so that each follows those that feed it."),
+):
+    rule(_name, "error", _remedy)(partial(_wiring, _name))
 
 
 @rule("operator-code", "error", RECONVERT)
@@ -34,40 +39,17 @@ def operator_code(subgraph: CheckedSubgraph) -> Faults:
             yield Fault(operator.damage, index)
 
 
-@rule("written-twice", "error", "Give each node output tensors of its own.")
-def written_twice(subgraph: CheckedSubgraph) -> Faults:
-    return _wiring(subgraph, "written-twice")
-
-
-@rule("read-before-written", "error", "Order the nodes so that each follows those that feed it.")
-def read_before_written(subgraph: CheckedSubgraph) -> Faults:
-    return _wiring(subgraph, "read-before-written")
-
-
 @rule(
     "never-written", "error", "Give the tensor data or a node that writes it, or make it an input."
 )
 def never_written(subgraph: CheckedSubgraph) -> Faults:
+    yield from _wiring("never-written", subgraph)
     record = subgraph.record
-    for fault in _wiring(subgraph, "never-written"):
-        if fault.node is None or not _may_be_scratch(subgraph, fault.node, fault.tensor):
-            yield fault
-    written = {index for operator in record.operators for index in operator.outputs}
+    unwritten = set(record.outputs).difference(record.inputs, producers(record.operators))
     for index, tensor in enumerate(record.tensors):
-        if index in record.outputs and index not in written and index not in record.inputs:
-            has_source = (
-                tensor.data or tensor.sparsity or tensor.is_variable or tensor.unread_feature
-            )
-            if not has_source and 0 not in tensor.shape:
-                yield Fault(
-                    f"no node writes the output tensor {index} {tensor.name!r}", None, index
-                )
-
-
-def _may_be_scratch(subgraph: CheckedSubgraph, node: int, tensor: int | None) -> bool:
-    operator = subgraph.record.operators[node]
-    scratch = possible_scratch_inputs(operator, subgraph.parent.custom_ops)
-    return all(place in scratch for place, index in enumerate(operator.inputs) if index == tensor)
+        has_source = tensor.data or tensor.sparsity or tensor.is_variable or tensor.unread_feature
+        if index in unwritten and not has_source and 0 not in tensor.shape:
+            yield Fault(f"no node writes the output tensor {index} {tensor.name!r}", None, index)
 
 
 @rule("invalid-tensor", "error", RECONVERT)
@@ -86,13 +68,8 @@ def buffer_size(subgraph: CheckedSubgraph) -> Faults:
 @rule("buffer-too-long", "warning", "See that the tensor's shape and type are the intended ones.")
 def buffer_too_long(subgraph: CheckedSubgraph) -> Faults:
     for tensor in subgraph.tensors:
-        data = tensor.record.data
-        if (
-            data
-            and tensor.is_constant
-            and tensor.type is not T.STRING
-            and len(data) > tensor.nbytes
-        ):
+        data = tensor.record.data or b""
+        if tensor.is_constant and tensor.type is not T.STRING and len(data) > tensor.nbytes:
             message = f"{tensor} needs {tensor.nbytes:,} bytes, and its buffer has {len(data):,}"
             yield in_tensor(subgraph, tensor, message)
 
@@ -149,43 +126,35 @@ def dead_node(subgraph: CheckedSubgraph) -> Faults:
     for entry in subgraph.parent.model.signatures:
         needed.update(entry.outputs.values() if entry.subgraph == subgraph.index else ())
     for node in reversed(subgraph.nodes):
-        if _may_have_effects(subgraph, node) or any(
-            output.index in needed for output in node.outputs
-        ):
+        is_needed = any(t.index in needed or t.record.is_variable for t in node.outputs)
+        if is_needed or node.kernel.has_effects or subgraph.parent.gap(node.record):
             needed.update(tensor.index for tensor in node.present_inputs)
         else:
             yield at(node, None, "no output depends on this node")
 
 
-def _may_have_effects(subgraph: CheckedSubgraph, node: CheckedNode) -> bool:
-    writes_state = any(output.record.is_variable for output in node.outputs)
-    return bool(node.kernel.has_effects or writes_state or subgraph.parent.gap(node.record))
-
-
 @rule("non-finite-weights", "error", "See if training diverged, or a weight overflowed float16.")
 def non_finite_weights(subgraph: CheckedSubgraph) -> Faults:
-    for tensor, message in _non_finite_constants(subgraph):
-        if layer := _layer_weighted_by(subgraph, tensor):
-            yield at(layer, tensor, message)
+    return (fault for is_weight, fault in _non_finite_constants(subgraph) if is_weight)
 
 
 @rule("non-finite-constant", "info", "Nothing, if it is a mask or a bound. It cannot be quantised.")
 def non_finite_constant(subgraph: CheckedSubgraph) -> Faults:
-    for tensor, message in _non_finite_constants(subgraph):
-        if not _layer_weighted_by(subgraph, tensor):
-            yield in_tensor(subgraph, tensor, message)
+    return (fault for is_weight, fault in _non_finite_constants(subgraph) if not is_weight)
 
 
-def _non_finite_constants(subgraph: CheckedSubgraph) -> Iterator[tuple[Tensor, str]]:
+def _non_finite_constants(subgraph: CheckedSubgraph) -> Iterator[tuple[bool, Fault]]:
     for tensor in subgraph.tensors:
         is_stored_float = tensor.storage is Storage.CONSTANT and tensor.dtype.kind in "fc"
         if is_stored_float and not np.isfinite(tensor.data).all():
             nans, infinities = np.isnan(tensor.data).sum(), np.isinf(tensor.data).sum()
-            yield tensor, f"{named(tensor)} holds {nans:,} NaN and {infinities:,} infinite values"
+            message = f"{named(tensor)} holds {nans:,} NaN and {infinities:,} infinite values"
+            layer = _layer_weighted_by(subgraph, tensor)
+            yield layer is not None, at(layer or subgraph.node_of(tensor), tensor, message)
 
 
 def _layer_weighted_by(subgraph: CheckedSubgraph, constant: Tensor) -> CheckedNode | None:
     readers = subgraph.readers[constant]
-    converted = [t for node in readers if node.kernel.only_converts for t in node.outputs]
+    converted = [t for node in readers if node.declared.only_converts for t in node.outputs]
     readers = readers + [node for tensor in converted for node in subgraph.readers[tensor]]
-    return next((node for node in readers if node.kernel.weights_input is not None), None)
+    return next((node for node in readers if node.declared.weights_input is not None), None)
