@@ -1,6 +1,13 @@
-"""The rules of `check`. Importing a module registers its rules."""
+"""The rules of `check`. Importing a module registers its rules, in the order of their findings."""
 
-from pytflite.commands.check.rules import layers, micro, nodes, quality, quantization, structure
+from pytflite.commands.check.rules import (  # isort: skip
+    quantization,
+    layers,
+    nodes,
+    micro,
+    quality,
+    structure,
+)
 from pytflite.commands.check.rules.rule import RULES
 
 __all__ = ["RULES", "layers", "micro", "nodes", "quality", "quantization", "structure"]

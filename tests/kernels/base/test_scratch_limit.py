@@ -13,8 +13,8 @@ from tests.kernels.cases.linear.conv import conv, depthwise
 from tests.kernels.cases.linear.transpose_conv import conv as transposed
 from tests.kernels.cases.linear.transpose_conv import volume
 from tests.kernels.cases.reduction.pool import pool
+from tests.kernels.linear.test_drawn_linear import draw_transposed
 from tests.kernels.test_drawn import draw_layer, draw_window
-from tests.kernels.test_drawn_linear import draw_transposed
 from tests.support.cases import assert_same, case, check, run_ours
 from tests.support.layers import WHEELS, layer, sliding
 
