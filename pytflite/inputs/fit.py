@@ -30,7 +30,7 @@ def fit(array: InputArray, tensor: Tensor, reading: Inputs) -> None:
         _store_strings(array)
     elif reading.raw:
         _store_raw(array, tensor)
-    elif reading._normalizes:
+    elif reading.normalizes:
         _normalize(array, tensor, reading.mean, reading.std, "--")
         _store_real(array, tensor)
     elif (card.mean or card.std) and _is_unscaled(array, tensor):

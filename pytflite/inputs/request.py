@@ -51,7 +51,7 @@ class Inputs:
             raise BadValueError(
                 f"--sample-rate must be from 1 to {HIGHEST_SAMPLE_RATE:,} whole Hz, not {rate!r}"
             )
-        if self.raw and self._normalizes:
+        if self.raw and self.normalizes:
             raise BadValueError("--raw leaves values as they are, so it excludes --mean and --std")
         if self.mean is not None and not np.all(np.isfinite(self.mean)):
             raise BadValueError("--mean must be finite")
@@ -59,7 +59,7 @@ class Inputs:
             raise BadValueError("--std must be finite, and not zero")
 
     @property
-    def _normalizes(self) -> bool:
+    def normalizes(self) -> bool:
         return self.mean is not None or self.std is not None
 
 

@@ -22,7 +22,7 @@ def fit_shape(array: InputArray, tensor: Tensor) -> None:
     if (target := _reshaping(shape, tensor)) is None:
         raise BadValueError(
             f"{array.origin} has the shape {list(shape)}, and the input {tensor.name!r} "
-            f"takes {list(_allowed(tensor))}"
+            f"takes {list(allowed_shape(tensor))}"
         )
     if target != shape:
         array.convert(
@@ -38,7 +38,7 @@ def count_samples(shape: Shape, tensor: Tensor) -> int:
             return 0
         part = (size, *shape[1:])
         # Open axes are stored as 1, which does not make a sequence a stack of single values.
-        is_sized = tensor.size > 1 or -1 not in _allowed(tensor)[1:]
+        is_sized = tensor.size > 1 or -1 not in allowed_shape(tensor)[1:]
         fits = _matches(part, tensor) or (is_sized and _is_regrouping(part, tensor.shape))
         return shape[0] // size if fits or _transposition(part, tensor) else 0
 
@@ -87,12 +87,13 @@ def _transposition(shape: Shape, tensor: Tensor) -> tuple[int, ...] | None:
     return None
 
 
-def _allowed(tensor: Tensor) -> Shape:
+def allowed_shape(tensor: Tensor) -> Shape:
+    """The shape with -1 for each axis that the model leaves open."""
     return tensor.record.shape_signature or tensor.shape
 
 
 def _matches(shape: Shape, tensor: Tensor) -> bool:
-    allowed = _allowed(tensor)
+    allowed = allowed_shape(tensor)
     pairs = zip(shape, allowed, strict=False)
     return len(shape) == len(allowed) and all(wanted in (-1, size) for size, wanted in pairs)
 

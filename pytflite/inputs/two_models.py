@@ -29,7 +29,7 @@ def leading_tensor(port: Port, source: _Given, reading: Inputs) -> Tensor:
 
     def fitness(tensor: Tensor) -> tuple[bool, bool, bool, int]:
         card = tensor.record.card
-        is_scaled = bool(card.mean or card.std) and not (reading._normalizes or reading.raw)
+        is_scaled = bool(card.mean or card.std) and not (reading.normalizes or reading.raw)
         return (
             is_file and (is_scaled or card.sample_rate is not None),
             tensor.record.is_quantized != _is_real(source, reading),
@@ -69,7 +69,7 @@ def _is_real(source: _Given, reading: Inputs) -> bool:
     if source is None or reading.raw:
         return False
     is_float = isinstance(source, InputArray) and source.values.dtype.kind == "f"
-    return is_float or reading._normalizes
+    return is_float or reading.normalizes
 
 
 def _holds_reals(tensor: Tensor) -> bool:

@@ -21,6 +21,8 @@ _RANKED = 5
 
 
 class Measurement:
+    """The running figures of each pair of tensors: `take` the samples, then ask for `result`."""
+
     def __init__(self, reference: Side, subject: Side, gate: Gate, is_charted: bool) -> None:
         self.reference, self.subject, self.gate = reference, subject, gate
         self.gauges: dict[Slot, Gauge] = {}

@@ -172,6 +172,8 @@ class _Score:
 
 
 class _Tally:
+    """The running counts of every model, and the samples that the result names."""
+
     def __init__(self, models: int, k: int) -> None:
         self.scores = [_Score(k) for _ in range(models)]
         self.changed: list[Change] = []

@@ -13,6 +13,7 @@ from pytflite.commands.run import class_count
 from pytflite.errors import BadValueError, OperatorError
 from pytflite.inputs.load import Loaded, load_sample
 from pytflite.inputs.ports import ports_of
+from pytflite.inputs.shapes import allowed_shape
 from pytflite.numerics.affine import real_units
 from pytflite.runtime.entry import Entry
 from pytflite.runtime.options import RunOptions
@@ -53,7 +54,7 @@ class Classifier:
         self.entry = entry = Entry.open(model, job.options)
         # Samples are fitted to the stored shapes, and not to those that the last one left.
         self.inputs = {name: Tensor(t.index, t.record) for name, t in entry.inputs.items()}
-        if not any(-1 in (t.record.shape_signature or ())[1:] for t in self.inputs.values()):
+        if not any(-1 in allowed_shape(t)[1:] for t in self.inputs.values()):
             entry.allocate()
         self.output = _scores_output(entry.outputs, job.scores)
         self.classes = class_count(self.output)

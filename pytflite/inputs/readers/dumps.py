@@ -14,6 +14,7 @@ from pytflite.format.packing import pack, unpack
 from pytflite.inputs.input_array import InputArray
 from pytflite.inputs.readers.text import read_bytes
 from pytflite.inputs.request import Inputs
+from pytflite.inputs.shapes import allowed_shape
 from pytflite.runtime.tensor import Tensor
 
 DUMP_SUFFIXES = (".bin", ".raw")
@@ -23,7 +24,7 @@ def read_dump(path: FilePath, tensor: Tensor, reading: Inputs) -> InputArray:
     shown, content = repr(os.fspath(path)), read_bytes(path)
     if tensor.dtype.hasobject:
         return InputArray(shown, np.array(content, object), conversions=["its bytes as one string"])
-    if reading._normalizes and len(content) == tensor.size:  # as a camera gives its pixels
+    if reading.normalizes and len(content) == tensor.size:  # as a camera gives its pixels
         values = np.frombuffer(content, np.uint8).reshape(tensor.shape)
         return InputArray(shown, values, conversions=[f"bytes read as uint8{list(tensor.shape)}"])
     shape = _shape(len(content), tensor, reading, shown)
@@ -38,7 +39,7 @@ def read_dump(path: FilePath, tensor: Tensor, reading: Inputs) -> InputArray:
 
 def _shape(size: int, tensor: Tensor, reading: Inputs, shown: str) -> Shape:
     """A dump has no header, so a longer one may hold more values or wider ones."""
-    allowed = tensor.record.shape_signature or tensor.shape
+    allowed = allowed_shape(tensor)
     bits = pack(np.zeros(8), tensor.type).nbytes  # eight values take as many bytes as one has bits
     wanted = (tensor.size * bits + 7) // 8
     if size == wanted:

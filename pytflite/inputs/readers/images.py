@@ -9,6 +9,7 @@ import numpy as np
 from pytflite.errors import BadValueError, import_extra
 from pytflite.files import FilePath
 from pytflite.inputs.input_array import InputArray
+from pytflite.inputs.shapes import allowed_shape
 from pytflite.runtime.tensor import Tensor
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ def read_image(path: FilePath, tensor: Tensor) -> InputArray:
         steps.append(f"converted from {before} to {after}{dropped}")
         # Pillow warns if a palette's transparency is lost in one step.
         image = (image.convert("RGBA") if dropped else image).convert(mode)
-    allowed = dict(zip(layout, tensor.record.shape_signature or tensor.shape, strict=False))
+    allowed = dict(zip(layout, allowed_shape(tensor), strict=False))
     width = image.width if allowed.get("W") == -1 else sizes["W"]
     height = image.height if allowed.get("H") == -1 else sizes["H"]
     if image.size != (width, height):
@@ -55,7 +56,7 @@ def read_image(path: FilePath, tensor: Tensor) -> InputArray:
 
 def image_layout(tensor: Tensor) -> str:
     """What each of the tensor's axes means."""
-    allowed = tensor.record.shape_signature or tensor.shape
+    allowed = allowed_shape(tensor)
     # An open axis is stored as 1, which would pass for the channels of a grey image.
     for is_strict in (True, False):
         for layout in _LAYOUTS:

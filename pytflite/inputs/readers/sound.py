@@ -13,6 +13,7 @@ from pytflite.errors import BadValueError, import_extra
 from pytflite.files import FilePath
 from pytflite.inputs.input_array import InputArray
 from pytflite.inputs.request import HIGHEST_SAMPLE_RATE, Inputs
+from pytflite.inputs.shapes import allowed_shape
 from pytflite.runtime.tensor import Tensor
 
 SOUND_SUFFIXES = (
@@ -73,7 +74,7 @@ def read_sound(
 
 
 def _layout(tensor: Tensor) -> _Layout:
-    allowed, stated = tensor.record.shape_signature or tensor.shape, tensor.record.card.channels
+    allowed, stated = allowed_shape(tensor), tensor.record.card.channels
     if tensor.size and tensor.ndim == len(allowed) > 0:
         # An open first axis is the batch, unless no other is long enough to be time.
         opened = [axis for axis, size in enumerate(allowed) if size == -1]

@@ -14,6 +14,7 @@ from pytflite.errors import BadValueError
 from pytflite.files import FilePath
 from pytflite.inputs.input_array import InputArray
 from pytflite.inputs.readers.text import read_text
+from pytflite.inputs.shapes import allowed_shape
 from pytflite.runtime.tensor import Tensor
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
@@ -66,7 +67,7 @@ def read_strings(path: FilePath, tensor: Tensor) -> InputArray:
             raise BadValueError(f"{shown} must have the same number of cells in each row")
         strings, how = np.array(rows, object), "each cell read as a string"
         strings = strings.ravel() if 1 in strings.shape else strings
-    elif tensor.size == 1 and -1 not in (tensor.record.shape_signature or ()):
+    elif tensor.size == 1 and -1 not in allowed_shape(tensor):
         strings, how = np.array(text, object), "read as one string"
     else:
         lines = [line.rstrip() for line in text.split("\n")]
@@ -113,7 +114,7 @@ def _first_of_the_data(rows: Sequence[Row], tensor: Tensor, notes: list[str], sh
     # pandas numbers the columns that have no names, and gives its row numbers no heading.
     (line, first), rest = rows[start], rows[start + 1 :]
     if rest and _counts_from_zero(first if first[0] else first[1:]):
-        is_fixed = -1 not in (tensor.record.shape_signature or ())
+        is_fixed = -1 not in allowed_shape(tensor)
         if not first[0] or (is_fixed and sum(len(row.cells) for row in rest) == tensor.size):
             start += 1
         elif len(first) > 1 and not is_fixed:
