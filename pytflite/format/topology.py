@@ -8,7 +8,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from pytflite.errors import ModelError
 from pytflite.format.options import Options
-from pytflite.format.records import ABSENT, Model, OperatorRecord
+from pytflite.format.records import ABSENT, Model, OperatorRecord, SubgraphRecord
 
 # Every option of the schema that holds the index of a subgraph, or a vector of them. A kernel
 # declares its table of options, and with that its callees.
@@ -45,6 +45,17 @@ def consumers(operators: Iterable[OperatorRecord]) -> dict[int, list[int]]:
             found.setdefault(tensor, []).append(node)
     found.pop(ABSENT, None)
     return found
+
+
+def used_tensors(subgraph: SubgraphRecord) -> set[int]:
+    """The inputs and outputs, the nodes' tensors, and those that hold the scales of any of them."""
+    used = {*subgraph.inputs, *subgraph.outputs}
+    for operator in subgraph.operators:
+        used.update(operator.inputs, operator.outputs, operator.intermediates)
+    for index, tensor in enumerate(subgraph.tensors):
+        if index in used and (blocks := tensor.block_quantization):
+            used |= {blocks.scales_tensor, blocks.zero_points_tensor}
+    return used - {ABSENT}
 
 
 def callees(options: Options) -> list[int]:

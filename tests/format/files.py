@@ -1,5 +1,8 @@
 """A small model, and ways to change it with a writer that is not ours."""
 
+import dataclasses
+from collections.abc import Mapping
+
 import flatbuffers
 import numpy as np
 import pytest
@@ -18,6 +21,19 @@ def dense():
     net = Net()
     inputs = [rand("float32", X.shape), const(WEIGHTS, "float32"), None]
     return net.model(net.op("FULLY_CONNECTED", inputs, out("float32", Y.shape)))
+
+
+def plain(value):
+    """Records as values that compare by content."""
+    if value is None or isinstance(value, int | str):
+        return value
+    if dataclasses.is_dataclass(value):
+        return {f.name: plain(getattr(value, f.name)) for f in dataclasses.fields(value)}
+    if isinstance(value, Mapping):
+        return getattr(value, "table", None), dict(value)
+    if isinstance(value, np.ndarray | memoryview):
+        return np.asarray(value).dtype, value.tobytes()
+    return [plain(item) for item in value] if isinstance(value, tuple) else value
 
 
 def schema():

@@ -1,8 +1,5 @@
 """The reader gives back what the writer was given, and LiteRT agrees."""
 
-import dataclasses
-from collections.abc import Mapping
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -13,20 +10,9 @@ from pytflite.format.enums import BUILTIN_CODES, TensorType
 from pytflite.format.options import UNIONS, Options, decode_custom_options
 from pytflite.format.reader import load_model
 from pytflite.format.writer import write_model
-from tests.format.files import X, Y, dense, schema
+from tests.format.files import X, Y, dense, plain, schema
 from tests.support.build import encode_custom_options
 from tests.support.wheels import run_wheel
-
-
-def plain(value):
-    """Records as values that compare by content."""
-    if dataclasses.is_dataclass(value):
-        return {f.name: plain(getattr(value, f.name)) for f in dataclasses.fields(value)}
-    if isinstance(value, Mapping):
-        return getattr(value, "table", None), dict(value)
-    if isinstance(value, np.ndarray | memoryview):
-        return np.asarray(value).dtype, value.tolist()
-    return [plain(item) for item in value] if isinstance(value, tuple) else value
 
 
 def tuples(elements, fewest=0):
@@ -37,13 +23,17 @@ def arrays(elements, dtype, size):
     return st.lists(elements, min_size=size, max_size=size).map(lambda v: np.array(v, dtype))
 
 
+def floats(size):
+    return arrays(st.floats(width=32, allow_nan=False), np.float32, size)
+
+
 names = st.text("aZ/;: \0é雪", max_size=6)
 int32s = st.integers(-(2**31), 2**31 - 1)
 counts = st.integers(0, 200)
 quantizations = st.integers(1, 3).flatmap(
     lambda size: st.builds(
         records.Quantization,
-        arrays(st.floats(width=32, allow_nan=False), np.float32, size),
+        floats(size),
         arrays(st.integers(-(2**63), 2**63 - 1), np.int64, size),
         int32s,
     )
@@ -63,7 +53,10 @@ tensors = st.builds(
     st.none() | st.builds(records.Sparsity, tuples(counts), tuples(counts), tuples(dimensions)),
     st.none() | tuples(int32s, 1),
     st.booleans(),
-).filter(lambda tensor: not (tensor.quantization and tensor.block_quantization))
+    is_appended=st.booleans(),
+    real_range=st.none() | st.builds(records.RealRange, floats(1), floats(1)),
+    variant_elements=tuples(st.builds(records.VariantElement, st.integers(0, 20), tuples(counts))),
+).filter(lambda t: not (t.quantization and t.block_quantization) and (t.data or not t.is_appended))
 options = (
     st.just(Options())
     | st.builds(Options, st.just("ReshapeOptions"), new_shape=tuples(int32s))
@@ -77,9 +70,16 @@ operators = st.builds(
     options=options,
     version=counts,
     intermediates=tuples(int32s),
+    mutating_variable_inputs=tuples(st.booleans()),
+    debug_metadata_index=int32s,
     **wiring,
 ) | st.builds(
-    records.OperatorRecord, names, is_custom=st.just(True), custom_options=st.binary(), **wiring
+    records.OperatorRecord,
+    names,
+    is_custom=st.just(True),
+    custom_options=st.binary(min_size=1),
+    has_appended_options=st.booleans(),
+    **wiring,
 )
 ends = st.dictionaries(names, counts, max_size=2)
 models = st.builds(
@@ -91,6 +91,7 @@ models = st.builds(
     tuples(st.builds(records.Signature, names, counts, ends, ends)),
     st.dictionaries(names, st.binary(), max_size=2),
     names,
+    unnamed_metadata=tuples(st.binary()),
 )
 
 

@@ -1,14 +1,15 @@
 """A program that runs a native wheel, so that the wheel's crash does not end its parent.
 
 It reads a job, then one list of inputs after another, and answers each. It imports nothing of
-pytflite.
+pytflite. The parent imports it for `NATIVE_RUNTIMES`, the one table of the wheels' runtimes.
 """
 
 import os
 import pickle
 import sys
 import warnings
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -81,18 +82,33 @@ def _micro(job: Job, feed: Arrays) -> Arrays:
     return {i: np.array(interpreter.GetTensor(i, 0)["tensor_data"]) for i in job["tensors"]}
 
 
+class NativeRuntime(NamedTuple):
+    package: str
+    run: Callable[[Job, Arrays], Arrays]
+    numerics: str  # the profile under which pytflite stands in for it
+    has_signatures: bool = True  # if not, it runs only the first subgraph
+    keeps_only_outputs: bool = False  # so its job has a copy of the model with more of them
+
+
+NATIVE_RUNTIMES = {
+    "native-litert": NativeRuntime("ai_edge_litert", _litert, "litert"),
+    "native-xnnpack": NativeRuntime("ai_edge_litert", _xnnpack, "litert", keeps_only_outputs=True),
+    "native-micro": NativeRuntime("tflite_micro", _micro, "micro", has_signatures=False),
+}
+
+
 def main() -> None:
     # The wheels print from native code, which must not mix with the answers.
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     warnings.simplefilter("ignore")
     job = pickle.load(sys.stdin.buffer)
-    run = {"native-litert": _litert, "native-xnnpack": _xnnpack, "native-micro": _micro}
+    run = NATIVE_RUNTIMES[job["runtime"]].run
     while True:
         feed = pickle.load(sys.stdin.buffer)
         answer: Arrays | str
         try:
-            answer = run[job["runtime"]](job, feed)
+            answer = run(job, feed)
         except Exception as error:  # noqa: BLE001  (whatever a wheel raises is the result)
             answer = f"{type(error).__name__}: {error}"
         pickle.dump(answer, answers)

@@ -14,18 +14,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from pytflite.commands.compare.native_child import NATIVE_RUNTIMES
 from pytflite.commands.compare.side import INPUT, Feed, Slot, Values
 from pytflite.commands.compare.tflite_side import Interpreted, TfliteSide
 from pytflite.errors import BadValueError, MissingExtraError
 from pytflite.files import FilePath
+from pytflite.format import edit
 from pytflite.format.writer import write_model
 from pytflite.runtime.entry import Entry
 
-PACKAGES = {
-    "native-litert": "ai_edge_litert",
-    "native-xnnpack": "ai_edge_litert",
-    "native-micro": "tflite_micro",
-}
 _CHILD = Path(__file__).with_name("native_child.py")
 _SPARE_ARENA = 64 << 20
 _LINES_QUOTED = 6
@@ -51,13 +48,14 @@ class Native(TfliteSide):
         open_entry: Callable[[str], Entry],
     ) -> None:
         super().__init__(label, path, content, signature)
-        if importlib.util.find_spec(PACKAGES[runtime]) is None:
+        self._native = native = NATIVE_RUNTIMES[runtime]
+        if importlib.util.find_spec(native.package) is None:
             raise MissingExtraError(
-                f'@{runtime} needs {PACKAGES[runtime]}: install pytflite with its "native" extra, '
+                f'@{runtime} needs {native.package}: install pytflite with its "native" extra, '
                 "on a platform that has that wheel"
             )
-        if runtime == "native-micro" and self.subgraph:
-            raise BadValueError(f"TFLite Micro runs only the first subgraph, not {signature!r}")
+        if self.subgraph and not native.has_signatures:
+            raise BadValueError(f"@{runtime} runs only the first subgraph, not {signature!r}")
         self.runtime, self._threads, self._open_entry = runtime, threads, open_entry
         self._cleanup = ExitStack()
 
@@ -79,7 +77,7 @@ class Native(TfliteSide):
         self._cleanup.close()
 
     def interpreted(self) -> Interpreted:
-        numerics = "micro" if self.runtime == "native-micro" else "litert"
+        numerics = self._native.numerics
         return Interpreted(self.label, self.path, self.content, self._open_entry(numerics))
 
     @cached_property
@@ -115,7 +113,7 @@ class Native(TfliteSide):
             # When every tensor is preserved, neither they nor scratch buffers share memory.
             "arena_size": 8 * stored + _SPARE_ARENA,
         }
-        return job | self._exposed() if self.runtime == "native-xnnpack" else job
+        return job | self._exposed() if self._native.keeps_only_outputs else job
 
     def _is_computed(self, slot: Slot) -> bool:
         """LiteRT does not write those outputs of a loop that nothing reads."""
@@ -128,11 +126,11 @@ class Native(TfliteSide):
         for slot in self.slots:
             if any(source in varying for source in slot.reads):
                 varying[slot] = None
-        subgraphs = list(self.model.subgraphs)
-        entry = subgraphs[self.subgraph]
+        entry = self.model.subgraphs[self.subgraph]
         inner = [s.index for s in varying if self._is_computed(s) and s.index not in entry.outputs]
-        subgraphs[self.subgraph] = replace(entry, outputs=(*entry.outputs, *inner))
-        exposed = write_model(replace(self.model, subgraphs=tuple(subgraphs)))
+        model = edit.replace_ends(self.model, self.subgraph, entry.inputs, [*entry.outputs, *inner])
+        # The copy only has to run, so it may lose what no runtime reads.
+        exposed = write_model(replace(model, attached_zip=b"", losses=()))
         return {"exposed": exposed, "inner": inner}
 
     def _failure(self, what: str, crashed: bool) -> NativeFailure:

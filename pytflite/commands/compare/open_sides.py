@@ -7,7 +7,8 @@ from pathlib import Path
 
 from numpy.typing import ArrayLike
 
-from pytflite.commands.compare.native_side import PACKAGES, Native
+from pytflite.commands.compare.native_child import NATIVE_RUNTIMES
+from pytflite.commands.compare.native_side import Native
 from pytflite.commands.compare.onnx_side import Onnx
 from pytflite.commands.compare.recorded_sides import Arrays, Traced
 from pytflite.commands.compare.side import Side, naming
@@ -22,7 +23,7 @@ from pytflite.numerics.profile import PROFILES, profile_named
 from pytflite.runtime.entry import Entry, ModelSource
 from pytflite.runtime.options import RunOptions
 
-RUNTIMES = (*PROFILES, *PACKAGES)
+RUNTIMES = (*PROFILES, *NATIVE_RUNTIMES)
 
 SideSource = ModelSource | Trace | Mapping[str, ArrayLike]
 
@@ -79,15 +80,15 @@ def _open_model(source: SideSource, signature: str | None, options: RunOptions) 
         path, runtime = _split(os.fspath(source))
         source = read_file(path)
     assert isinstance(source, bytes)
-    content, runtime = source, runtime or options.profile.name
-    label = f"{path or 'the given model'}@{runtime}"
+    content = source
+    label = f"{path or 'the given model'}@{runtime or options.profile.name}"
 
-    def open_entry(numerics: str) -> Entry:
-        profile = profile_named(numerics)
+    def open_entry(numerics: str | None) -> Entry:
+        profile = profile_named(numerics) if numerics else options.profile
         return Entry.open(content, replace(options, profile=profile, signature=signature))
 
     with naming(label):
-        if runtime in PACKAGES:
+        if runtime and runtime in NATIVE_RUNTIMES:
             return Native(label, path, content, signature, runtime, options.threads, open_entry)
         return Interpreted(label, path, content, open_entry(runtime))
 

@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pytflite.arrays import Shape
-from pytflite.commands.debug.carving import callees_of, carve
 from pytflite.errors import BadValueError
 from pytflite.files import FilePath, require_suffix, write_npz, write_whole
+from pytflite.format import edit
 from pytflite.format.entry_points import unique_names
 from pytflite.format.enums import TensorType
 from pytflite.format.packing import pack
-from pytflite.format.records import Model, SubgraphRecord, TensorRecord
+from pytflite.format.records import Model, TensorRecord
+from pytflite.format.topology import called_subgraphs, consumers, producers
 from pytflite.format.writer import write_model
 from pytflite.inputs.load import load_inputs
 from pytflite.inputs.request import Inputs, files_of
@@ -72,8 +73,8 @@ def extract(
             raise BadValueError(f"a streaming operator ends this invoke before node {span[-1]}")
         named = unique_names(subgraph.record, [tensor.index for tensor in sources + results], {})
         names = {index: name for name, index in named.items()}
-        part = _part(subgraph, span, sources, results, names)
-        file.write(write_model(carve(entry.graph.model, part)))
+        part = _part(entry.graph.model, subgraph, span, sources, results, names)
+        file.write(write_model(part))
         write_npz(arrays, {name: fed.get(i, subgraph.tensors[i].data) for name, i in named.items()})
     given, expected = (
         [ExtractedTensor(names[t.index], t.index, str(t.type), t.shape) for t in side]
@@ -100,7 +101,7 @@ def _require_separable(
     nodes = subgraph.nodes[span.start : span.stop]
     used = {tensor for node in nodes for tensor in node.inputs + node.outputs}
     earlier = {t for node in subgraph.nodes[: span.start] for t in node.inputs + node.outputs}
-    callees = [model.subgraphs[i] for i in callees_of(model, [node.record for node in nodes])]
+    callees = [model.subgraphs[i] for i in called_subgraphs(model, [n.record for n in nodes])]
     records = [t.record for t in used] + [t for callee in callees for t in callee.tensors]
     if (
         (span.start and any(record.type is TensorType.RESOURCE for record in records))
@@ -116,30 +117,30 @@ def _require_separable(
 
 
 def _part(
+    model: Model,
     subgraph: Subgraph,
     span: range,
     sources: Collection[Tensor],
     results: Collection[Tensor],
     names: Mapping[int, str],
-) -> SubgraphRecord:
-    """The subgraph with only these nodes, and with its tensors as they were in this invoke."""
+) -> Model:
+    """A model of only these nodes, with their tensors as they were in this invoke."""
     operators = subgraph.record.operators[span.start : span.stop]
-    written = {index for operator in operators for index in operator.outputs}
-    read = {index for operator in operators for index in operator.inputs}
+    given = consumers(operators).keys() - producers(operators).keys()
 
     def record(tensor: Tensor) -> TensorRecord:
         name = names.get(tensor.index, tensor.name)
         fixed = replace(tensor.record, name=name, shape=tensor.shape, shape_signature=None)
         if fixed.quantization and tensor.ndim == 1:  # LiteRT refuses the axis of old biases
             fixed = replace(fixed, quantization=replace(fixed.quantization, axis=0))
-        if tensor.storage is Storage.FOLDED and tensor.index in read - written:
+        if tensor.storage is Storage.FOLDED and tensor.index in given:
             return replace(fixed, data=pack(tensor.data, tensor.type))
         return fixed
 
-    return SubgraphRecord(
-        tensors=tuple(map(record, subgraph.tensors)),
-        operators=operators,
-        inputs=tuple(tensor.index for tensor in sources),
-        outputs=tuple(tensor.index for tensor in results),
-        name=subgraph.record.name,
-    )
+    main, others = subgraph.index, (n.index for n in subgraph.nodes if n.index not in span)
+    model = edit.replace_operators(model, main, dict.fromkeys(others, ()))
+    model = edit.replace_tensors(model, main, dict(enumerate(map(record, subgraph.tensors))))
+    model = edit.replace_ends(model, main, [t.index for t in sources], [t.index for t in results])
+    model = edit.renumber_subgraphs(model, [main, *called_subgraphs(model, operators)])
+    part = replace(edit.strip(model), signatures=(), description="Extracted by pytflite")
+    return edit.prune(part)

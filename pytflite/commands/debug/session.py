@@ -6,13 +6,13 @@ from dataclasses import replace
 from functools import partial
 
 from pytflite.arrays import Array
-from pytflite.commands.debug.carving import callees_of
 from pytflite.commands.debug.notation import parse_place
 from pytflite.errors import BadStateError, BadValueError
 from pytflite.files import FilePath
 from pytflite.format.enums import TensorType
 from pytflite.format.reader import read_file
 from pytflite.format.records import ABSENT
+from pytflite.format.topology import called_subgraphs
 from pytflite.inputs.fit import fit
 from pytflite.inputs.load import load_inputs
 from pytflite.inputs.request import Inputs
@@ -77,7 +77,7 @@ class Session:
         """Those that nodes call, directly or not, in the subgraph where the invoke stands."""
         model = self.entry.graph.model
         here = self.node.subgraph_index if self.node else self.entry.subgraph.index
-        return callees_of(model, model.subgraphs[here].operators)
+        return called_subgraphs(model, model.subgraphs[here].operators)
 
     def require_step(self) -> Step:
         if self.step is None:
