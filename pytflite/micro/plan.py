@@ -13,7 +13,7 @@ from pytflite.format.enums import TensorType as T
 from pytflite.format.offline_plan import offline_offsets
 from pytflite.format.records import ABSENT, Model
 from pytflite.format.topology import callees
-from pytflite.micro.scratch import Operands, scratch_sizes
+from pytflite.micro.scratch import StoredNode, scratch_sizes
 from pytflite.runtime.planner import Request, aligned, plan
 from pytflite.runtime.tensor import is_possible
 from pytflite.runtime.wiring import index_faults
@@ -131,7 +131,7 @@ def _scratch_requests(model: Model, clock: _Clock) -> _Wanted:
             if (position, node) not in clock.nodes:
                 continue
             try:
-                sizes = scratch_sizes(Operands(operator, subgraph.tensors))
+                sizes = scratch_sizes(StoredNode(operator, subgraph.tensors))
             except ModelError as error:
                 raise ModelError(f"node {node} ({operator.op}): {error}") from error
             for size in filter(None, sizes):

@@ -17,7 +17,7 @@ POINTER = 8  # as in the wheel; only ADD_N asks for pointers
 
 
 @dataclass(frozen=True)
-class Operands:
+class StoredNode:
     """A node as the file stores it, which is all that Micro's Prepare sees."""
 
     operator: OperatorRecord
@@ -51,7 +51,7 @@ class Operands:
         return self.operator.options
 
 
-def scratch_sizes(node: Operands) -> list[int]:
+def scratch_sizes(node: StoredNode) -> list[int]:
     rule = SCRATCH_RULES.get(node.operator.op)
     try:
         sizes = rule(node) if rule else []
@@ -62,20 +62,20 @@ def scratch_sizes(node: Operands) -> list[int]:
     return sizes
 
 
-def _unpacked_weights(node: Operands) -> list[int]:
+def _unpacked_weights(node: StoredNode) -> list[int]:
     return [node.size(1)] if node.type_at(1) is T.INT4 else []
 
 
-def _axis_counters(node: Operands) -> list[int]:
+def _axis_counters(node: StoredNode) -> list[int]:
     return [INT * len(node.shape(0)), INT * node.size(1)]
 
 
-def _sum(node: Operands) -> list[int]:
+def _sum(node: StoredNode) -> list[int]:
     sums = [INT * node.output_size] if node.type_at(0) in (T.INT8, T.INT16) else []
     return sums + _axis_counters(node)
 
 
-def _transpose_conv(node: Operands) -> list[int]:
+def _transpose_conv(node: StoredNode) -> list[int]:
     given, bias = node.type_at(node.declared.data_input), node.declared.bias_input
     if given is T.INT16:
         widened_bias = [8 * node.size(bias)] if bias and node.type_at(bias) is T.INT16 else []
@@ -83,30 +83,30 @@ def _transpose_conv(node: Operands) -> list[int]:
     return [INT * node.output_size] if given is T.INT8 else []
 
 
-def _svdf(node: Operands) -> list[int]:
+def _svdf(node: StoredNode) -> list[int]:
     per_filter = INT * node.shape(0)[0] * node.shape(1)[0]
     per_unit = [per_filter // node.options["rank"]] if node.type_at(0) is T.INT8 else []
     return [per_filter, *per_unit]
 
 
-def _lstm(node: Operands) -> list[int]:
+def _lstm(node: StoredNode) -> list[int]:
     _, cell_state = node.declared.state_inputs
     return [node.size(cell_state) * node.itemsize(cell_state)] * 4
 
 
-def _detection(node: Operands) -> list[int]:
+def _detection(node: StoredNode) -> list[int]:
     boxes, most = node.shape(0)[1], node.options["max_detections"]
     scores = math.prod(node.shape(1)[1:3])
     per_box = [1, 1, most, most, 1, most, max(node.options["num_classes"], most), min(boxes, most)]
     return [boxes, 4 * INT * boxes, INT * scores, *(INT * boxes * count for count in per_box)]
 
 
-def _rfft(node: Operands) -> list[int]:
+def _rfft(node: StoredNode) -> list[int]:
     _, fft_length, *_ = (node.options[key] for key in sorted(node.options))
     return [fft_length * node.itemsize(0)]
 
 
-SCRATCH_RULES: dict[str, Callable[[Operands], list[int]]] = {
+SCRATCH_RULES: dict[str, Callable[[StoredNode], list[int]]] = {
     "ADD_N": lambda node: [POINTER * len(node.operator.inputs)],
     "CONV_2D": _unpacked_weights,
     "DEPTHWISE_CONV_2D": _unpacked_weights,

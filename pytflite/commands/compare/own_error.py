@@ -23,7 +23,6 @@ from pytflite.commands.compare.side import (
     Values,
     first_visits,
 )
-from pytflite.commands.compare.structure import CONVERSIONS
 from pytflite.commands.compare.tflite_side import Interpreted, TfliteSide
 from pytflite.errors import Error
 from pytflite.format.records import TensorRecord
@@ -87,7 +86,7 @@ class Isolator:
 
     def _only_converts(self, slot: Slot) -> bool:
         """The reference has no such node, so it is held against its own input."""
-        if slot.op not in CONVERSIONS or len(slot.reads) != 1:
+        if not slot.is_conversion or len(slot.reads) != 1:
             return False
         source = self._pairs.get(slot.reads[0])
         return source is not None and source.reference is self._pairs[slot].reference

@@ -13,7 +13,7 @@ from pytflite.commands.compare.arrangement import (
 )
 from pytflite.commands.compare.first_sample import Glimpse
 from pytflite.commands.compare.side import INPUT, Side, Slot
-from pytflite.commands.compare.structure import CONVERSIONS, pair_by_structure
+from pytflite.commands.compare.structure import pair_by_structure
 from pytflite.format.records import TensorRecord
 from pytflite.inputs.ports import pair_inputs
 
@@ -107,7 +107,7 @@ class _Pairing:
             self.add(names.by_signature(reference.outputs, subject.inputs), method)
         for slot, partner in names.by_name(self.free(reference), self.free(subject)).items():
             # A converter's running numbers can give one name to different things.
-            is_like = (slot.op in CONVERSIONS) == (partner.op in CONVERSIONS)
+            is_like = slot.is_conversion == partner.is_conversion
             is_output = slot in subject.outputs.values() and partner in reference.outputs.values()
             is_sound = is_like and self.glimpse.have_one_size(partner, slot)
             if is_sound or is_output or not reference.is_model:
@@ -116,8 +116,8 @@ class _Pairing:
     def by_structure(self) -> None:
         # An output that a conversion gives has taken the partner of the node before it.
         for slot, partner in list(self.partners.items()):
-            source = slot.reads[0] if slot.op in CONVERSIONS and slot.reads else None
-            if source and partner.op not in CONVERSIONS:
+            source = slot.reads[0] if slot.is_conversion and slot.reads else None
+            if source and not partner.is_conversion:
                 self.add({source: partner}, "structure")
         guesses = pair_by_structure(self.glimpse, self.partners)
         self.add(guesses, "structure")

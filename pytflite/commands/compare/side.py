@@ -10,6 +10,7 @@ from pytflite.arrays import Array
 from pytflite.errors import Error
 from pytflite.files import FilePath
 from pytflite.format.records import TensorRecord
+from pytflite.runtime.registry import REGISTRY
 
 INPUT = "input"  # in the place of an operator
 
@@ -32,6 +33,11 @@ class Slot:
     @property
     def name(self) -> str:
         return self.record.name
+
+    @cached_property
+    def is_conversion(self) -> bool:
+        """Whether it holds the same real values as the tensor that it reads, stored another way."""
+        return self.op in REGISTRY and REGISTRY[self.op].kernel.only_converts
 
 
 # By slot and visit, in the order of computing. Only a called subgraph has visits after 0.

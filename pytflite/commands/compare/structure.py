@@ -1,7 +1,7 @@
 """Pairs tensors by where they stand in their graphs.
 
 Two nodes correspond if they do the same kind of work, give the same number of values, and descend
-from the same paired tensors. Whatever only one side does in between is passed over.
+from the same paired tensors. Nodes that only one side has between them are skipped.
 """
 
 from collections import deque
@@ -11,9 +11,8 @@ from pytflite.commands.compare.first_sample import Glimpse
 from pytflite.commands.compare.names import Partners
 from pytflite.commands.compare.side import Side, Slot
 
-CONVERSIONS = ("QUANTIZE", "DEQUANTIZE")
-
-# ONNX's movers of data are left out: under another layout they give another order of values.
+# Operators of TFLite and of ONNX that a converter may turn into one another. ONNX's Reshape,
+# Transpose and the like are left out: in another layout, their values come in another order.
 _KINDS = {
     op: kinds[0]
     for kinds in (
@@ -44,12 +43,12 @@ _FARTHEST = 12  # unpaired nodes between two paired ones
 
 
 def pair_by_structure(glimpse: Glimpse, partners: Partners) -> Partners:
-    """The pairs that follow from `partners`."""
+    """The further pairs that can be inferred from those in `partners`."""
     known, taken = dict(partners), set(partners.values())
     for slot in glimpse.seen(glimpse.subject):
         if slot in known or not slot.reads:
             continue
-        if slot.op in CONVERSIONS and slot.reads[0] in known:
+        if slot.is_conversion and slot.reads[0] in known:
             source = known[slot.reads[0]]
             twins = [
                 (other, slot)
@@ -93,7 +92,7 @@ def _paired_ancestors(slot: Slot, paired: Container[Slot]) -> set[Slot]:
 
 def _converted_from(slots: set[Slot]) -> set[Slot]:
     def origin(slot: Slot) -> Slot:
-        return origin(slot.reads[0]) if slot.op in CONVERSIONS and slot.reads else slot
+        return origin(slot.reads[0]) if slot.is_conversion and slot.reads else slot
 
     return set(map(origin, slots))
 
@@ -104,7 +103,7 @@ def _unpaired_descendants(side: Side, sources: set[Slot], paired: set[Slot]) -> 
     while pending:
         source, distance = pending.popleft()
         for reader in side.readers[source] if distance < _FARTHEST else ():
-            if reader not in seen and (reader not in paired or reader.op in CONVERSIONS):
+            if reader not in seen and (reader not in paired or reader.is_conversion):
                 seen.add(reader)
                 pending.append((reader, distance + 1))
                 yield reader
@@ -120,7 +119,7 @@ def _fusions(glimpse: Glimpse, theirs: Slot, ours: Slot) -> list[tuple[Slot, Slo
 
 
 def _followers(side: Side, slot: Slot, other_readers: list[Slot]) -> list[Slot]:
-    """The nodes after this one that the other side has no node of its own for."""
+    """The chain of nodes after this one that the other side may have fused into its layer."""
     unfused = {_kind(reader) for reader in other_readers if len(reader.reads) == 1}
     run: list[Slot] = []
     while len(side.readers[slot]) == 1 and _kind(slot) != "RELU":
