@@ -17,17 +17,17 @@ from pytflite.interpreter.views import Node
 from pytflite.limits import Limits
 
 if TYPE_CHECKING:
-    from pytflite.commands.bench import bench
+    from pytflite.commands.bench.bench import bench
     from pytflite.commands.check.check import check
     from pytflite.commands.compare.compare import compare
     from pytflite.commands.debug.explain import explain
-    from pytflite.commands.debug.extract import extract
-    from pytflite.commands.debug.manifest import load_trace
-    from pytflite.commands.debug.trace import trace
+    from pytflite.commands.debug.extract.extract import extract
+    from pytflite.commands.debug.trace.manifest import load_trace
+    from pytflite.commands.debug.trace.trace import trace
     from pytflite.commands.evaluate.evaluate import evaluate
-    from pytflite.commands.info import info
+    from pytflite.commands.info.info import info
     from pytflite.commands.memory.memory import memory
-    from pytflite.commands.run import run
+    from pytflite.commands.run.run import run
     from pytflite.inputs.request import Inputs
 
 __version__ = "0.1.0"
@@ -60,17 +60,17 @@ __all__ = [
 # Imported on first use, so that a program that only runs a model does not pay for them.
 _LAZY = {
     "Inputs": "inputs.request",
-    "bench": "commands.bench",
+    "bench": "commands.bench.bench",
     "check": "commands.check.check",
     "compare": "commands.compare.compare",
     "explain": "commands.debug.explain",
-    "extract": "commands.debug.extract",
+    "extract": "commands.debug.extract.extract",
     "evaluate": "commands.evaluate.evaluate",
-    "info": "commands.info",
-    "load_trace": "commands.debug.manifest",
+    "info": "commands.info.info",
+    "load_trace": "commands.debug.trace.manifest",
     "memory": "commands.memory.memory",
-    "run": "commands.run",
-    "trace": "commands.debug.trace",
+    "run": "commands.run.run",
+    "trace": "commands.debug.trace.trace",
 }
 
 if not TYPE_CHECKING:  # or type checkers would accept any name

@@ -1,9 +1,9 @@
 """Assertions for users' own test suites."""
 
 from pytflite.commands.compare.compare import GivenInputs, compare
-from pytflite.commands.compare.open_sides import SideSource
 from pytflite.commands.compare.records import Comparison
 from pytflite.commands.compare.report.text import text_report, verdict
+from pytflite.commands.compare.sides.open_sides import SideSource
 from pytflite.files import FilePath
 from pytflite.interpreter.custom import OpsSource
 from pytflite.render.terminal import plain_text

@@ -5,8 +5,8 @@ from typing import Annotated
 from typer import Option
 
 from pytflite.cli import options
-from pytflite.commands.bench import bench
-from pytflite.commands.bench_report import bench_report
+from pytflite.commands.bench.bench import bench
+from pytflite.commands.bench.report import bench_report
 
 
 def command(

@@ -7,8 +7,8 @@ from typer import Argument, Exit, Option
 
 from pytflite.cli import options
 from pytflite.commands.compare.compare import compare
-from pytflite.commands.compare.open_sides import RUNTIMES
 from pytflite.commands.compare.report.text import text_report
+from pytflite.commands.compare.sides.open_sides import RUNTIMES
 from pytflite.render.progress import progress_bar
 
 _SIDE = (

@@ -5,8 +5,8 @@ import sys
 from typer import Exit
 
 from pytflite.cli import options
-from pytflite.commands.debug.session import Session
-from pytflite.commands.debug.stepper import Stepper
+from pytflite.commands.debug.stepper.session import Session
+from pytflite.commands.debug.stepper.stepper import Stepper
 from pytflite.inputs.request import files_of
 from pytflite.interpreter.options import run_options
 

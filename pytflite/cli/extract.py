@@ -6,8 +6,8 @@ from typing import Annotated
 from typer import Option
 
 from pytflite.cli import options
-from pytflite.commands.debug.extract import extract
-from pytflite.commands.debug.extract_report import extract_report
+from pytflite.commands.debug.extract.extract import extract
+from pytflite.commands.debug.extract.report import extract_report
 from pytflite.commands.debug.notation import parse_nodes
 from pytflite.errors import BadValueError
 

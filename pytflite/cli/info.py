@@ -5,8 +5,8 @@ from typing import Annotated
 from typer import Option
 
 from pytflite.cli import options
-from pytflite.commands.info import info
-from pytflite.commands.info_report import info_report
+from pytflite.commands.info.info import info
+from pytflite.commands.info.report import info_report
 
 
 def command(

@@ -7,8 +7,8 @@ from typing import Annotated
 from typer import Option
 
 from pytflite.cli import options
-from pytflite.commands.run import run
-from pytflite.commands.run_report import run_report, save_outputs
+from pytflite.commands.run.report import run_report, save_outputs
+from pytflite.commands.run.run import run
 from pytflite.files import require_suffix, write_whole
 from pytflite.inputs.request import files_of
 

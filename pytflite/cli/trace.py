@@ -6,11 +6,11 @@ from typing import Annotated
 from typer import Argument, Option
 
 from pytflite.cli import options
-from pytflite.commands.debug.manifest import load_trace, manifest_of
 from pytflite.commands.debug.notation import parse_nodes
-from pytflite.commands.debug.selection import select
-from pytflite.commands.debug.trace import trace
-from pytflite.commands.debug.trace_report import trace_report
+from pytflite.commands.debug.trace.manifest import load_trace, manifest_of
+from pytflite.commands.debug.trace.report import trace_report
+from pytflite.commands.debug.trace.selection import select
+from pytflite.commands.debug.trace.trace import trace
 from pytflite.errors import BadValueError
 from pytflite.files import require_suffix
 from pytflite.inputs.request import files_of

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from pytflite import Inputs
-from pytflite.commands.debug.breakpoints import Breakpoint
-from pytflite.commands.debug.session import Session
-from pytflite.commands.debug.stepper import Stepper
+from pytflite.commands.debug.stepper.breakpoints import Breakpoint
+from pytflite.commands.debug.stepper.session import Session
+from pytflite.commands.debug.stepper.stepper import Stepper
 from pytflite.interpreter.options import run_options
 from tests.commands.debug.examples import (
     HOSTILE,

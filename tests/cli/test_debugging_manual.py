@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import pytflite
-from pytflite.commands.debug.stepper import Stepper
+from pytflite.commands.debug.stepper.stepper import Stepper
 from tests.support.cases import assert_same
 from tests.support.manual import blocks, page_text
 from tests.support.wheels import needs_wheel, run_wheel

@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from pytflite.commands.compare.feeding import Feeder
-from pytflite.commands.compare.measurement import Measurement
-from pytflite.commands.compare.open_sides import SideSource, open_sides
+from pytflite.commands.compare.measuring.measurement import Measurement
+from pytflite.commands.compare.measuring.thresholds import Thresholds
 from pytflite.commands.compare.records import Comparison
 from pytflite.commands.compare.report.model_explorer import node_data
 from pytflite.commands.compare.report.page import html_report
-from pytflite.commands.compare.thresholds import Gate
+from pytflite.commands.compare.sides.open_sides import SideSource, open_sides
 from pytflite.errors import BadTypeError, BadValueError
 from pytflite.files import FilePath, write_whole
 from pytflite.inputs.request import Inputs, Source, files_of
@@ -50,7 +50,7 @@ def compare(
     A side is "MODEL", "MODEL@RUNTIME", a model's bytes, a trace, an .onnx file, or expected
     tensors in a .npz file or a dict. `inputs` may be left out if a side has recorded its own.
     """
-    gate, given = Gate(atol, rtol, min_sqnr, allow_rearranged), _as_inputs(inputs)
+    thresholds, given = Thresholds(atol, rtol, min_sqnr, allow_rearranged), _as_inputs(inputs)
     if samples is not None and not 1 <= samples <= _MOST_SAMPLES:
         raise BadValueError(f"--samples must be from 1 to {_MOST_SAMPLES:,}, not {samples}")
     if html and model_explorer and Path(html).resolve() == Path(model_explorer).resolve():
@@ -68,11 +68,11 @@ def compare(
             None if path is None else stack.enter_context(write_whole(path, inputs=read))
             for path in (html, model_explorer)
         )
-        measurement = Measurement(reference, subject, gate, is_charted=page is not None)
+        measurement = Measurement(reference, subject, thresholds, is_charted=page is not None)
         measurement.take(Feeder(reference, subject, given, samples), progress)
         result = measurement.result()
         if page:
-            page.write(html_report(result, measurement.gauges.values()))
+            page.write(html_report(result, measurement.measured_pairs.values()))
         if nodes:
             nodes.write(node_data(result, subject).encode())
     return result

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from pytflite.arrays import Array
-from pytflite.commands.compare.recorded_sides import Arrays, Traced
-from pytflite.commands.compare.side import INPUT, Side, Slot
+from pytflite.commands.compare.sides.recorded_sides import ArraysSide, TraceSide
+from pytflite.commands.compare.sides.side import INPUT, Side, SideTensor
 from pytflite.errors import BadValueError
 from pytflite.inputs.input_array import InputArray
 from pytflite.inputs.load import load_sample, state_conversions
@@ -19,7 +19,7 @@ from pytflite.runtime.tensor import Tensor
 
 log = logging.getLogger(__name__)
 
-Feeds = dict[Slot, Array]
+Feeds = dict[SideTensor, Array]
 
 
 class Feeder:
@@ -29,10 +29,10 @@ class Feeder:
         self, reference: Side, subject: Side, given: Sequence[Inputs], count: int | None
     ) -> None:
         running = [side for side in (subject, reference) if not side.is_recorded]
-        self._tensors = {s: Tensor(s.index, s.record) for r in running for s in r.inputs.values()}
-        for tensor in self._tensors.values():
-            tensor.validate()
-        models = [{name: self._tensors[s] for name, s in side.inputs.items()} for side in running]
+        self._targets = {s: Tensor(s.index, s.record) for r in running for s in r.inputs.values()}
+        for target in self._targets.values():
+            target.validate()
+        models = [{name: self._targets[s] for name, s in side.inputs.items()} for side in running]
         self._ports = ports_of(*models) if models else []
         is_given = any(inputs.sources or inputs.named for inputs in given)
         if is_given and not running:
@@ -65,7 +65,7 @@ class Feeder:
             if not fed:  # there may be thousands more
                 state_conversions(loaded, self._ports)
             fed += 1
-            yield row, {slot: loaded[tensor].values for slot, tensor in self._tensors.items()}
+            yield row, {tensor: loaded[target].values for tensor, target in self._targets.items()}
         if not fed:
             raise unreadable[0]
 
@@ -74,15 +74,15 @@ def _recorded_inputs(
     side: Side, running: Side, ports: Sequence[Port], is_random: bool
 ) -> dict[str, InputArray]:
     """What a trace or a .npz file holds for the other side's inputs, by their names."""
-    if isinstance(side, Traced):
+    if isinstance(side, TraceSide):
         stored, origin = side.given_inputs(), f"the input in {side.label!r}"
-        names = {slot: name for name, slot in running.inputs.items()}
+        names = {tensor: name for name, tensor in running.inputs.items()}
         return {
-            names[slot]: handed_on(stored[traced], traced.record, slot.record, origin)
-            for slot, traced in pair_inputs(side.inputs, running.inputs).items()
+            names[tensor]: handed_on(stored[traced], traced.record, tensor.record, origin)
+            for tensor, traced in pair_inputs(side.inputs, running.inputs).items()
         }
-    assert isinstance(side, Arrays)
-    results = {*running.outputs, *(slot.name for slot in running.slots if slot.op != INPUT)}
+    assert isinstance(side, ArraysSide)
+    results = {*running.outputs, *(tensor.name for tensor in running.tensors if tensor.op != INPUT)}
     unclaimed = {key: array for key, array in side.arrays.items() if key not in results}
     keys = keys_by_name(unclaimed, ports)
     if not is_random:

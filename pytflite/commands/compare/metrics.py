@@ -51,7 +51,12 @@ def likeness(wanted: Array, got: Array) -> float:
     return decibels(float(np.vdot(wanted, wanted)), float(np.square(got - wanted).sum()))
 
 
-class Tally:
+class ErrorSums:
+    """Running sums of one tensor's error: `add` each sample's values, then ask for `metrics`.
+
+    It keeps no values, so any number of samples takes the same memory.
+    """
+
     def __init__(
         self, reference: TensorRecord, subject: TensorRecord, tolerance: Tolerance | None = None
     ) -> None:

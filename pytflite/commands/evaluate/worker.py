@@ -9,7 +9,7 @@ import numpy as np
 
 from pytflite.arrays import Array
 from pytflite.commands.evaluate.dataset import Example
-from pytflite.commands.run import class_count
+from pytflite.commands.run.run import class_count
 from pytflite.errors import BadValueError, OperatorError
 from pytflite.inputs.load import Loaded, load_sample
 from pytflite.inputs.ports import ports_of

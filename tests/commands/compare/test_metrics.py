@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pytflite import UsageError
-from pytflite.commands.compare.histogram import Histogram
+from pytflite.commands.compare.measuring.histogram import Histogram
 from pytflite.format.writer import write_model
 from tests.commands.compare.examples import FLOAT, IMAGES, INT8, compare, plus, unary
 from tests.support.build import Net, out, rand

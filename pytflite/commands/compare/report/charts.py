@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pytflite.commands.compare.histogram import Histogram
+from pytflite.commands.compare.measuring.histogram import Histogram
 from pytflite.commands.compare.records import Layer
 from pytflite.commands.compare.report.text import place, sqnr_text, title
 from pytflite.render.chart import INK, Axis, Chart

@@ -5,7 +5,7 @@ import math
 from collections import Counter
 
 from pytflite.commands.compare.records import Comparison
-from pytflite.commands.compare.side import Side
+from pytflite.commands.compare.sides.side import Side
 
 _BEST, _WORST = 120.0, -20.0  # dB, in the place of infinities, which JSON lacks
 # Each colours the values up to its own.
@@ -16,7 +16,7 @@ def node_data(result: Comparison, subject: Side) -> str:
     """The form for one graph. A key is an output tensor's name or else a node's id, which for a
     .tflite file is its index."""
     has_own = any(layer.own_error for layer in result.layers)
-    uses = Counter(slot.name for slot in subject.slots if slot.subgraph == subject.subgraph)
+    uses = Counter(tensor.name for tensor in subject.tensors if tensor.subgraph == subject.subgraph)
     values: dict[str, float] = {}
     for layer in result.layers:
         metrics = layer.own_error if has_own else layer.error

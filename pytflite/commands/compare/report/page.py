@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from pytflite.commands.compare.pair_measurement import Gauge
+from pytflite.commands.compare.measuring.pair_measurement import PairMeasurement
 from pytflite.commands.compare.records import Comparison, Layer
 from pytflite.commands.compare.report import text
 from pytflite.commands.compare.report.charts import ACCUMULATED, OWN, error_chart, histogram_chart
@@ -18,7 +18,7 @@ _LEGEND = (
 )
 
 
-def html_report(result: Comparison, gauges: Iterable[Gauge]) -> bytes:
+def html_report(result: Comparison, measured_pairs: Iterable[PairMeasurement]) -> bytes:
     layers = Table(
         (*text.HEADERS, "paired by", "tensor"),
         [(*text.cells(layer), layer.paired_by, layer.name) for layer in result.layers],
@@ -29,14 +29,14 @@ def html_report(result: Comparison, gauges: Iterable[Gauge]) -> bytes:
     parts = [
         *(tag("p", tag("b", name), " ", value) for name, value in text.facts(result).items()),
         verdict_box(text.verdict(result), result.passed),
-        *(_charts(result, gauges) if result.worst else ()),
+        *(_charts(result, measured_pairs) if result.worst else ()),
         table_section(layers, _LEGEND),
         table_section(Table(("side", "node", "operator", "tensor"), rows, "Not paired")),
     ]
     return page("pytflite compare", parts)
 
 
-def _charts(result: Comparison, gauges: Iterable[Gauge]) -> Iterator[Markup]:
+def _charts(result: Comparison, measured_pairs: Iterable[PairMeasurement]) -> Iterator[Markup]:
     key = [_swatch(ACCUMULATED), " accumulated"]
     if any(layer.own_error for layer in result.layers):
         key += [" ", _swatch(OWN), " own"]
@@ -47,7 +47,7 @@ def _charts(result: Comparison, gauges: Iterable[Gauge]) -> Iterator[Markup]:
     yield note(
         "The reference's values in outline, over the subject's. Counts are on a logarithmic axis."
     )
-    by_place = {(g.pair.subject.subgraph, g.pair.subject.index): g for g in gauges}
+    by_place = {(m.pair.subject.subgraph, m.pair.subject.index): m for m in measured_pairs}
     yield cards(_card(w, by_place[w.subgraph, w.tensor]) for w in result.worst[:_HISTOGRAMS])
 
 
@@ -55,11 +55,11 @@ def _swatch(colour: str) -> Markup:
     return tag("span", "\N{BLACK SQUARE}", style=f"color: {colour}")
 
 
-def _card(layer: Layer, gauge: Gauge) -> Markup:
+def _card(layer: Layer, measured: PairMeasurement) -> Markup:
     sqnr = text.sqnr_text(layer.own_error or layer.error)
     return joined(
         tag("h3", text.title(layer)),
         note(f"{sqnr} dB, {layer.name}", tooltip=layer.name),
-        histogram_chart(gauge.value_histogram, "values").inline(),
-        histogram_chart(gauge.error_histogram, "accumulated difference").inline(),
+        histogram_chart(measured.value_histogram, "values").inline(),
+        histogram_chart(measured.error_histogram, "accumulated difference").inline(),
     )

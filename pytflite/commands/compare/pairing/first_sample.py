@@ -1,0 +1,65 @@
+"""The first sample's values, by which pairing settles what names and wiring leave open."""
+
+import math
+from dataclasses import replace
+
+from pytflite.arrays import Array
+from pytflite.commands.compare.metrics import ErrorSums, is_text, real
+from pytflite.commands.compare.pairing.arrangement import AS_IT_IS, Arrangement, arrange
+from pytflite.commands.compare.sides.side import Side, SideTensor, Values, first_visits
+from pytflite.format.records import TensorRecord
+
+_RESEMBLANCE = 6.0  # dB
+
+
+class FirstSample:
+    """Both sides' values for one sample. It says how well two tensors would match, as an SQNR.
+
+    Everywhere, `theirs` is a tensor of the reference, and `ours` one of the subject.
+    """
+
+    def __init__(self, reference: Side, subject: Side, wanted: Values, got: Values) -> None:
+        self.reference, self.subject = reference, subject
+        self.values = first_visits(wanted) | first_visits(got)
+
+    def seen(self, side: Side) -> list[SideTensor]:
+        return [tensor for tensor in side.tensors if tensor in self.values]
+
+    def have_one_size(self, theirs: SideTensor, ours: SideTensor) -> bool:
+        values = self.values
+        return theirs in values and ours in values and values[theirs].size == values[ours].size
+
+    def record(self, theirs: SideTensor, ours: SideTensor) -> TensorRecord:
+        """The reference's. Bare integers beside a quantised tensor are what it stores."""
+        is_bare = theirs.record.type.dtype.kind in "iu" and not self.reference.is_model
+        if is_bare and ours.record.is_quantized:
+            return replace(ours.record, name=theirs.name)
+        return theirs.record
+
+    def reals(self, theirs: SideTensor, ours: SideTensor) -> tuple[Array, Array] | None:
+        """None for strings and complex numbers, which are never rearranged."""
+        wanted, got = self.values[theirs], self.values[ours]
+        if any(is_text(array) or array.dtype.kind == "c" for array in (wanted, got)):
+            return None
+        return real(self.record(theirs, ours), wanted), real(ours.record, got)
+
+    def line_up(self, theirs: SideTensor, ours: SideTensor) -> tuple[Arrangement, float]:
+        if not self.have_one_size(theirs, ours):
+            return AS_IT_IS, -math.inf
+        if reals := self.reals(theirs, ours):
+            return arrange(*reals)
+        sums = ErrorSums(theirs.record, ours.record)
+        sums.add(self.values[theirs].ravel(), self.values[ours].ravel())
+        return AS_IT_IS, -math.inf if sums.differing else math.inf
+
+    def likeness(self, theirs: SideTensor, ours: SideTensor) -> float:
+        return self.line_up(theirs, ours)[1]
+
+    def likeliest(
+        self, options: list[tuple[SideTensor, SideTensor]]
+    ) -> tuple[SideTensor, SideTensor]:
+        """The pair whose values agree best or, if none resemble each other, the first."""
+        if len(options) == 1:
+            return options[0]
+        best = max(options, key=lambda pair: self.likeness(*pair))
+        return best if self.likeness(*best) >= _RESEMBLANCE else options[0]

@@ -1,0 +1,1 @@
+"""What can be compared: a model under each runtime, an ONNX file, a trace, or plain arrays."""

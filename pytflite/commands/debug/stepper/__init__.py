@@ -1,0 +1,1 @@
+"""The interactive debugger of `pytflite debug`."""

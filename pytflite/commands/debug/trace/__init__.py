@@ -1,0 +1,1 @@
+"""Records what every node gave in one invoke, and saves and shows that record."""

@@ -1,0 +1,116 @@
+"""Runs a model once, and records what every node gave."""
+
+import hashlib
+import zipfile
+from collections import Counter
+from contextlib import ExitStack
+from pathlib import Path
+
+from pytflite.arrays import Array
+from pytflite.commands.debug.statistics import summarize
+from pytflite.commands.debug.trace.manifest import write_manifest
+from pytflite.commands.debug.trace.records import NonFinite, Trace, TracedNode, TracedTensor
+from pytflite.commands.info.info import quantization_info
+from pytflite.files import FilePath, write_whole
+from pytflite.format.enums import TensorType
+from pytflite.format.records import ABSENT
+from pytflite.inputs.load import load_inputs
+from pytflite.inputs.readers.trace_files import write_tensor
+from pytflite.inputs.request import Inputs, files_of
+from pytflite.interpreter.custom import OpsSource
+from pytflite.interpreter.options import run_options
+from pytflite.runtime.entry import Entry, ModelSource, model_bytes
+from pytflite.runtime.node import Node
+from pytflite.runtime.tensor import Storage, Tensor
+
+
+def trace(
+    model: ModelSource,
+    inputs: Inputs,
+    *,
+    output: FilePath | None = None,
+    numerics: str | None = None,
+    backend: str = "auto",
+    threads: int = 1,
+    signature: str | None = None,
+    custom_ops: OpsSource | None = None,
+) -> Trace:
+    """Statistics of every node's outputs. With `output`, their values go to that .npz file."""
+    content = model_bytes(model)
+    entry = Entry.open(content, run_options(numerics, backend, threads, signature, custom_ops))
+    digest = hashlib.sha256(content).hexdigest()
+    with ExitStack() as stack:
+        archive = None
+        if output is not None:
+            read = [model, custom_ops, *files_of(inputs)]
+            file = stack.enter_context(write_whole(output, inputs=read))
+            archive = stack.enter_context(zipfile.ZipFile(file, "w"))
+        entry.feed(load_inputs(inputs, entry.inputs))
+        recorder, start = _Recorder(archive), entry.subgraph.index
+        given = {name: recorder.keep(start, tensor) for name, tensor in entry.inputs.items()}
+        nodes = [recorder.visit(node) for node, _ in entry.subgraph.steps()]
+        result = Trace(
+            model_sha256=digest,
+            numerics=entry.graph.options.profile.name,
+            signature=entry.signature,
+            subgraph=start,
+            inputs=given,
+            outputs={name: recorder.latest(start, t) for name, t in entry.outputs.items()},
+            nodes=nodes,
+            first_non_finite=recorder.first_non_finite,
+            path=None if output is None else Path(output).resolve(),
+        )
+        if archive:
+            write_manifest(archive, result)
+    return result
+
+
+def describe(tensor: Tensor, values: Array, key: str | None = None) -> TracedTensor:
+    return TracedTensor(
+        index=tensor.index,
+        name=tensor.name,
+        type=str(tensor.type),
+        shape=values.shape,
+        quantization=quantization_info(tensor.record),
+        statistics=summarize(tensor.record, values),
+        key=key,
+    )
+
+
+class _Recorder:
+    """Each tensor goes to the archive as soon as it exists, so memory holds only statistics."""
+
+    def __init__(self, archive: zipfile.ZipFile | None) -> None:
+        self.archive = archive
+        self.first_non_finite: NonFinite | None = None
+        self._counts: Counter[Node | Tensor] = Counter()
+        self._latest: dict[Tensor, TracedTensor] = {}
+
+    def visit(self, node: Node) -> TracedNode:
+        variables = [tensor for tensor in node.inputs if tensor.storage is Storage.STATE]
+        written = dict.fromkeys(node.outputs + variables)
+        outputs = [self.keep(node.subgraph_index, tensor) for tensor in written]
+        visit = self._count(node)
+        traced = TracedNode(
+            node.subgraph_index, node.index, node.op, visit, node.record.inputs, outputs
+        )
+        is_finite = all(t.statistics.is_finite for t in outputs if t.statistics)
+        if not is_finite and self.first_non_finite is None:
+            read = [describe(t, t.data) for t in node.inputs if t.index != ABSENT]
+            self.first_non_finite = NonFinite(traced, read)
+        return traced
+
+    def keep(self, subgraph: int, tensor: Tensor) -> TracedTensor:
+        key = None
+        if self.archive and tensor.type is not TensorType.VARIANT:
+            key = f"s{subgraph}_t{tensor.index}_{self._count(tensor)}"
+            write_tensor(self.archive, key, tensor.data)
+        self._latest[tensor] = describe(tensor, tensor.data, key)
+        return self._latest[tensor]
+
+    def latest(self, subgraph: int, tensor: Tensor) -> TracedTensor:
+        return self._latest.get(tensor) or self.keep(subgraph, tensor)
+
+    def _count(self, item: Node | Tensor) -> int:
+        self._counts[item] += 1
+        return self._counts[item] - 1
