@@ -22,7 +22,6 @@ from pytflite.interpreter.options import run_options
 from pytflite.interpreter.signature import SignatureRunner
 from pytflite.interpreter.steps import Step, steps
 from pytflite.limits import Limits
-from pytflite.render.notebook import subgraph_html
 from pytflite.runtime import values
 from pytflite.runtime.entry import Entry
 from pytflite.runtime.graph import Graph
@@ -215,6 +214,8 @@ class Interpreter:
     # Our own.
 
     def _repr_html_(self) -> str:
+        from pytflite.render.notebook import subgraph_html  # only a notebook pays for the import
+
         return "".join(
             subgraph_html(graph.index, graph.tensors, graph.record.inputs, graph.record.operators)
             for graph in self._graph.subgraphs

@@ -3,6 +3,7 @@ from xml.etree import ElementTree
 import pytest
 from rich.cells import cell_len
 
+import pytflite
 from pytflite.render.chart import Axis, Chart
 from pytflite.render.columns import table_lines
 from pytflite.render.notebook import notebook_html
@@ -80,3 +81,10 @@ def test_a_share_never_rounds_to_none_or_all():
 def test_numbers_have_an_exponent_only_where_it_is_shorter():
     values = 0.012345, -1234.4, 2_500_000, 2.5e7, None
     assert [number_text(v, "-") for v in values] == ["0.0123", "-1234", "2500000", "2.5e+07", "-"]
+
+
+def test_a_model_shows_its_nodes_in_a_notebook(models):
+    path = models / "digits_int8.tflite"
+    for shown in pytflite.Interpreter(path), pytflite.info(path):
+        assert "<caption>Subgraph 0</caption>" in shown._repr_html_()
+        assert ">DEPTHWISE_CONV_2D</td>" in shown._repr_html_()

@@ -14,7 +14,7 @@ def check_report(result: CheckResult, full: bool) -> Report:
     if result.micro:
         yield from _needs(result.micro)
     counts = Counter(finding.severity for finding in result.findings)
-    yield (f"errors: {counts['error']}, warnings: {counts['warning']}, info: {counts['info']}")
+    yield f"errors: {counts['error']}, warnings: {counts['warning']}, info: {counts['info']}"
 
 
 def _findings(findings: list[Finding], full: bool) -> Report:
@@ -25,9 +25,9 @@ def _findings(findings: list[Finding], full: bool) -> Report:
         yield Line(f"{group[0].severity}: {rule}", _STYLES[group[0].severity])
         shown = group if full else group[:_SHOWN_PER_RULE]
         for finding in shown:
-            yield (f"  {_place(finding)}{finding.message}")
+            yield f"  {_place(finding)}{finding.message}"
         if hidden := len(group) - len(shown):
-            yield (f"  and {hidden:,} more, which --full lists")
+            yield f"  and {hidden:,} more, which --full lists"
         yield Line(f"  remedy: {group[0].remedy}", "dim")
         yield ""
 

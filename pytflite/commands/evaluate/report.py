@@ -1,12 +1,13 @@
 """What `pytflite eval` prints."""
 
 from collections import Counter
+from functools import partial
 
 from pytflite.commands.evaluate.evaluate import Against, EvalResult
 from pytflite.render.report import Line, Name, Report, Table
 
 _WIDEST_MATRIX = 12
-_ROWS_SHOWN = 20
+_short_table = partial(Table, most_rows=20)
 
 
 def evaluation_report(result: EvalResult) -> Report:
@@ -15,12 +16,7 @@ def evaluation_report(result: EvalResult) -> Report:
     if result.against:
         yield from _changes(result, result.against)
     rows = [(sample.sample, sample.reason) for sample in result.unreadable]
-    yield Table(
-        ["sample", "reason"],
-        rows,
-        f"Unreadable, and not counted: {len(rows):,}",
-        most_rows=_ROWS_SHOWN,
-    )
+    yield _short_table(["sample", "reason"], rows, f"Unreadable, and not counted: {len(rows):,}")
 
 
 def _accuracy(result: EvalResult) -> Report:
@@ -49,9 +45,7 @@ def _confusion(result: EvalResult) -> Report:
         for (actual, predicted), count in counts.most_common()
         if actual != predicted
     ]
-    yield Table(
-        [">samples", "actual", "predicted"], mistakes, "Commonest confusions", most_rows=_ROWS_SHOWN
-    )
+    yield _short_table([">samples", "actual", "predicted"], mistakes, "Commonest confusions")
 
 
 def _changes(result: EvalResult, against: Against) -> Report:
@@ -59,15 +53,12 @@ def _changes(result: EvalResult, against: Against) -> Report:
         (Name(c.sample), *(_class(result, i) for i in (c.actual, c.predicted, c.other_predicted)))
         for c in against.changed
     ]
-    yield Table(
-        ["sample", "actual", "model", "other"],
-        rows,
-        f"Changed class: {len(rows):,}",
-        most_rows=_ROWS_SHOWN,
+    yield _short_table(
+        ["sample", "actual", "model", "other"], rows, f"Changed class: {len(rows):,}"
     )
     if not rows:
         yield ""
-        yield ("No sample changes class.")
+        yield "No sample changes class."
 
 
 def _class(result: EvalResult, index: int | None) -> Name:

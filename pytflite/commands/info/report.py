@@ -20,7 +20,7 @@ def info_report(result: ModelInfo, title: str, full: bool) -> Report:
         f"nodes: {nodes:,}   tensors: {tensors:,}"
     )
     if result.description:
-        yield (result.description)
+        yield result.description
     yield from _entry_points(result)
     yield from _contents(result)
     if full:

@@ -30,11 +30,11 @@ def _sizes(plan: MemoryPlan) -> Report:
         f"lower bound: {plan.lower_bound_bytes:,} bytes, alive together at {moment_text(fullest)}"
     )
     if plan.tail_bytes is None:
-        yield ("tail: left out, because it depends on the device and its kernels")
+        yield "tail: left out, because it depends on the device and its kernels"
     else:
-        yield (f"tail: {plan.tail_bytes:,} bytes")
+        yield f"tail: {plan.tail_bytes:,} bytes"
     if plan.dynamic_tensors:
-        yield (f"outside the plan, and sized during an invoke: {len(plan.dynamic_tensors)} tensors")
+        yield f"outside the plan, and sized during an invoke: {len(plan.dynamic_tensors)} tensors"
 
 
 def _buffers(title: str, buffers: list[PlacedBuffer]) -> Table:

@@ -37,7 +37,7 @@ def _output(output: Output) -> Report:
         if output.labels is not None:
             yield Line("labels:", "dim")
             shown = [label or "?" for label in output.labels[:_MOST_VALUES]]
-            yield (", ".join(shown) + (", ..." if len(output.labels) > _MOST_VALUES else ""))
+            yield ", ".join(shown) + (", ..." if len(output.labels) > _MOST_VALUES else "")
         return
     for item, best in enumerate(output.top):
         headers = [">class", ">score", "label"][: 3 if any(p.label for p in best) else 2]

@@ -68,14 +68,13 @@ class Measurement:
         for time, ((tensor, visit), values) in enumerate(got.items()):
             if (pair := self._pairs.get(tensor)) and (pair.reference, visit) in wanted:
                 if tensor not in self.measured_pairs:
-                    rule = self.thresholds.rule(
-                        pair.reference_record, tensor.record, self._is_lossy
-                    )
-                    output = next((n for n, s in self.subject.outputs.items() if s is tensor), None)
-                    self.measured_pairs[tensor] = PairMeasurement(
-                        pair, rule, output, self._is_charted
-                    )
+                    self.measured_pairs[tensor] = self._start_measuring(pair)
                 self.measured_pairs[tensor].add(wanted[pair.reference, visit], values, time)
+
+    def _start_measuring(self, pair: Pair) -> PairMeasurement:
+        rule = self.thresholds.rule(pair.reference_record, pair.subject.record, self._is_lossy)
+        output = next((name for name, t in self.subject.outputs.items() if t is pair.subject), None)
+        return PairMeasurement(pair, rule, output, self._is_charted)
 
     def _add_own(self, feeds: tuple[Feed, Feed], wanted: Values, got: Values) -> None:
         if self._node_runner is None:
@@ -91,30 +90,23 @@ class Measurement:
                 measured.trials.clear()
 
     def result(self) -> Comparison:
-        if not self._failure and all(
-            m.pair.subject.op == INPUT and m.output is None for m in self.measured_pairs.values()
-        ):
+        measured = self.measured_pairs.values()
+        has_only_inputs = all(m.pair.subject.op == INPUT and m.output is None for m in measured)
+        if has_only_inputs and not self._failure:
             raise BadValueError(
                 f"nothing could be paired: {self.reference.label} gives "
                 f"{_ends(self.reference)}, and {self.subject.label} gives {_ends(self.subject)}"
             )
-        measured_pairs = sorted(
-            filter(_is_worth_a_row, self.measured_pairs.values()), key=lambda m: m.first_seen
-        )
-        layers = {
-            measured: measured.layer(self.thresholds.allow_rearranged)
-            for measured in measured_pairs
-        }
-        faulty = sorted(
-            (measured for measured in measured_pairs if layers[measured].problem), key=_precedence
-        )
+        shown = sorted(filter(_is_worth_a_row, measured), key=lambda m: m.first_seen)
+        layers = {m: m.layer(self.thresholds.allow_rearranged) for m in shown}
+        faulty = sorted((m for m in shown if layers[m].problem), key=_precedence)
         unpaired = [] if not self._samples else list(self._unpaired())
         is_whole = not self._failure and not any(item.is_missing_output for item in unpaired)
         return Comparison(
             reference=self.reference.label,
             subject=self.subject.label,
             samples=self._samples,
-            gate="; ".join(dict.fromkeys(measured.rule.text for measured in measured_pairs)),
+            gate="; ".join(dict.fromkeys(m.rule.text for m in shown)),
             passed=is_whole and not faulty,
             first_divergence=layers[faulty[0]] if faulty else None,
             failure=self._failure,
@@ -124,9 +116,7 @@ class Measurement:
         )
 
     def _unpaired(self) -> Iterator[Unpaired]:
-        compared = self.measured_pairs.keys() | {
-            measured.pair.reference for measured in self.measured_pairs.values()
-        }
+        compared = {*self.measured_pairs, *(m.pair.reference for m in self.measured_pairs.values())}
         ends = {*self.reference.outputs.values(), *self.subject.outputs.values()}
         matched = {
             tensor

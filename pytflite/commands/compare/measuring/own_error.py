@@ -15,14 +15,7 @@ import numpy as np
 from pytflite.arrays import Array
 from pytflite.commands.compare.metrics import is_text, real
 from pytflite.commands.compare.pairing.pairing import Pair
-from pytflite.commands.compare.sides.side import (
-    INPUT,
-    Feed,
-    Side,
-    SideTensor,
-    Values,
-    first_visits,
-)
+from pytflite.commands.compare.sides.side import INPUT, Feed, Side, SideTensor, Values, first_visits
 from pytflite.commands.compare.sides.tflite_side import InterpretedSide, TfliteSide
 from pytflite.errors import Error
 from pytflite.format.records import TensorRecord

@@ -7,9 +7,9 @@ from pytflite.render.text import shape_text
 
 
 def extract_report(result: Extract, numerics: str | None) -> Report:
-    yield (f"{result.model}: nodes {result.nodes[0]}:{result.nodes[-1] + 1}")
+    yield f"{result.model}: nodes {result.nodes[0]}:{result.nodes[-1] + 1}"
     profile = profile_named(numerics)
-    yield (f"{result.arrays}: their inputs, and their outputs with {profile.name} numerics")
+    yield f"{result.arrays}: their inputs, and their outputs with {profile.name} numerics"
     rows = [
         (role, tensor.index, Name(tensor.name), tensor.type, shape_text(tensor.shape))
         for role, tensors in (("input", result.inputs), ("output", result.outputs))

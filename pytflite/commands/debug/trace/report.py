@@ -41,9 +41,9 @@ def _nodes(result: Trace, full: bool, with_inputs: bool) -> Report:
         items += _items(node_label(result, node), node.op, node.outputs)
     yield statistics_table(("node", "operator, tensor"), items)
     if not items:
-        yield ("no node passes the filters")
+        yield "no node passes the filters"
     if hidden := len(result.nodes) - len(shown):
-        yield (f"{hidden:,} runs of nodes between their first and last are left out: see --full")
+        yield f"{hidden:,} runs of nodes between their first and last are left out: see --full"
 
 
 def _items(place: str, title: str, tensors: Collection[TracedTensor]) -> list[Labelled]:
