@@ -1,7 +1,7 @@
 """A case is a small model, inputs for it, and the wheels that say what its outputs must be."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pytest
@@ -9,6 +9,7 @@ import pytest
 import pytflite
 from pytflite.format.writer import write_model
 from tests.support.build import Net, Spec
+from tests.support.compiled import assert_compiled_as_stated
 from tests.support.wheels import drive, has_wheel, run_wheel
 
 BOTH, LITERT, MICRO = ("litert", "micro"), ("litert",), ("micro",)
@@ -78,6 +79,14 @@ def run_ours(content, feeds, **settings):
     return drive(Poisoned(model_content=content, **settings), feeds)
 
 
+def run_compiled(content, feeds, **settings):
+    """On the JIT, which must compile just the nodes that `compiled.py` says it does."""
+    interpreter = Poisoned(model_content=content, backend="jit", **settings)
+    results = drive(interpreter, feeds[:1])
+    assert_compiled_as_stated(interpreter._graph)  # now, as a resize puts it back on NumPy
+    return results + drive(interpreter, feeds[1:])
+
+
 def with_inferred_shapes(model, numerics):
     """TFLite Micro trusts stored shapes, so it is given ours. LiteRT checks those."""
     interpreter = pytflite.Interpreter(
@@ -120,11 +129,10 @@ def expectations(case):
 def check(case, backends=("numpy", "jit"), **settings):
     """Hold each back end against each of the case's oracles."""
     content, feeds = write_model(case.built[0]), case.built[1]
+    runners = {"numpy": partial(run_ours, backend="numpy"), "jit": run_compiled}
 
     def results(numerics):
-        return [
-            run_ours(content, feeds, numerics=numerics, backend=b, **settings) for b in backends
-        ]
+        return [runners[b](content, feeds, numerics=numerics, **settings) for b in backends]
 
     if not all(map(has_wheel, case.wheels)):  # the back ends must agree even so
         ours = results("micro" if case.wheels == MICRO else "litert")

@@ -1,6 +1,7 @@
 """Finds how to lower a node, and decides which nodes are safe to compile at all."""
 
 import functools
+import importlib
 
 import numpy as np
 
@@ -13,6 +14,27 @@ from pytflite.runtime.registry import REGISTRY
 from pytflite.runtime.tensor import Storage, Tensor
 
 NO_VECTOR_FORM = "its function has no compiled form"
+
+# For each module of kernels, the module here that lowers its classes and their subclasses. It is
+# imported when a model first needs it, as importing them all would slow every start.
+LOWERED_IN = {
+    "base.move": "move",
+    "base.unary": "unary",
+    "elementwise.binary": "binary",
+    "elementwise.cast": "unary",
+    "elementwise.quantize": "unary",
+    "elementwise.select": "select",
+    "linear.batch_matmul": "matmul",
+    "linear.conv": "linear",
+    "linear.fully_connected": "linear",
+    "linear.transpose_conv": "transpose_conv",
+    "movement.resize": "resize",
+    "reduction.pool": "pool",
+    "reduction.reduce": "reduce",
+    "reduction.softmax": "softmax",
+    "reduction.sums": "binary",
+    "stateful.variables": "variables",
+}
 
 
 class Declined(Exception):
@@ -35,7 +57,16 @@ def lower(kernel: Kernel, node: Node, builder: Builder) -> None:
 
 
 def has_lowering(kernel: type[Kernel]) -> bool:
+    """Whether some forms of the kernel are compiled. This imports the module that does it."""
+    for base in kernel.__mro__:
+        _import_lowering(base.__module__)
     return lower.dispatch(kernel) is not lower.dispatch(Kernel)
+
+
+@functools.cache
+def _import_lowering(kernel_module: str) -> None:
+    if name := LOWERED_IN.get(kernel_module.removeprefix("pytflite.kernels.")):
+        importlib.import_module(f"{__package__}.{name}")
 
 
 def lower_node(node: Node, builder: Builder) -> None:

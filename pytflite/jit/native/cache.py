@@ -76,8 +76,13 @@ def _drop_oldest(folder: Path) -> None:
 @functools.cache
 def source_digest(package: Path) -> str:
     """A hash of the Python files of the layers that generated code can depend on."""
-    paths = [path for layer in SOURCE_LAYERS for path in package.glob(f"{layer}/**/*.py")]
+    paths = [str(path) for path in package.glob("*.py")]
+    for layer in SOURCE_LAYERS:
+        for folder, subfolders, names in os.walk(package / layer):
+            subfolders[:] = [name for name in subfolders if name != "__pycache__"]
+            paths += [f"{folder}/{name}" for name in names if name.endswith(".py")]
     digest = hashlib.sha256()
-    for path in sorted([*package.glob("*.py"), *paths], key=str):
-        digest.update(path.read_bytes())
+    for path in sorted(paths):
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123  (pathlib doubles the time)
+            digest.update(file.read())
     return digest.hexdigest()

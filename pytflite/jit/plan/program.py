@@ -14,7 +14,7 @@ from pytflite.runtime.context import Place
 SLACK = 4  # bytes that a matrix product may read past a buffer in the workspace
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class TensorBuffer:
     """The memory of a tensor, in the arena or in the model's file."""
 
@@ -25,7 +25,7 @@ class TensorBuffer:
         return f"tensor {self.tensor} of subgraph {self.subgraph}"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class VariableBuffer:
     """The memory of the resource variable whose handle has this value."""
 
@@ -35,7 +35,7 @@ class VariableBuffer:
         return f"variable {self.handle}"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class ConstantBuffer:
     """One of the program's `constants`."""
 
@@ -45,7 +45,7 @@ class ConstantBuffer:
         return f"constant {self.number}"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class WorkspaceBuffer:
     """Bytes of the workspace, where results live that never leave a native call."""
 
@@ -78,16 +78,14 @@ class Stage(NamedTuple):
     work: int
 
 
-@dataclass(frozen=True)
-class NativeCall:
+class NativeCall(NamedTuple):
     """Stages that do the work of some neighbouring nodes, without a return to Python."""
 
     nodes: tuple[Place, ...]
     stages: tuple[Stage, ...]
 
 
-@dataclass(frozen=True)
-class NumpyCall:
+class NumpyCall(NamedTuple):
     """A node that runs its kernel's Eval, and why it was not compiled."""
 
     node: Place
