@@ -16,7 +16,7 @@ class Launch(NamedTuple):
 
 
 class Operation:
-    """The work of one stage, apart from its epilogue. Subclasses are frozen dataclasses of views.
+    """The work of one stage, apart from its epilogue. Subclasses are records of views.
 
     Its routine is chosen only when fusion is over, because the best tiles and loop order depend on
     the strides of all that the epilogue reads and writes.

@@ -17,7 +17,7 @@ from pytflite.jit.plan.views import AxisMerger, View
 from pytflite.kernels.base.window import Window
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Read(Operation):
     """The elements of a view as they are. With its epilogue, it is a copy or elementwise work."""
 
@@ -36,7 +36,7 @@ class Read(Operation):
         return Launch(Elementwise(merge.shape, lanes, bind(source), epilogue.map(bind)), bind.views)
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class FillBorder(Operation):
     """Writes `fill` to all of `padded` that is not `inside`."""
 
@@ -59,7 +59,7 @@ class FillBorder(Operation):
         return Launch(routine, bind.views)
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class ReduceRows(Operation):
     """One number for each row, which is the last axis."""
 
@@ -80,7 +80,7 @@ class ReduceRows(Operation):
         return Launch(routine, bind.views)
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class ReduceWindows(Operation):
     """One number for each channel of each window: [images, height, width, channels]."""
 

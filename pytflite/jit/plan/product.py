@@ -20,7 +20,7 @@ _CACHED_BYTES = 192 * 2**10  # what stays in any second-level cache while other 
 _MOST_PIXELS = 8  # each may need a register for its address
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Multiply(Operation):
     """The sums of patches times packed weights: [*pixels, groups * channels]."""
 
