@@ -4,7 +4,7 @@ import weakref
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from pytflite.errors import LimitError, ModelError
+from pytflite.errors import LimitError
 from pytflite.format.records import Model, OperatorRecord
 from pytflite.runtime.call_depth import require_bounded_calls
 from pytflite.runtime.context import Context
@@ -13,6 +13,7 @@ from pytflite.runtime.options import RunOptions
 from pytflite.runtime.registry import find_kernel
 from pytflite.runtime.subgraph import CallingKernel, Subgraph
 from pytflite.runtime.support import require_supported
+from pytflite.runtime.wiring import require_sound_indices
 
 
 class Graph:
@@ -23,6 +24,7 @@ class Graph:
     """
 
     def __init__(self, model: Model, options: RunOptions) -> None:
+        require_sound_indices(model)
         self.model = model
         self.options = options
         self.context = Context(model, options.profile, options.limits, options.scratch_limit)
@@ -38,7 +40,10 @@ class Graph:
         ]
         for subgraph in self.subgraphs if options.preserve_all else ():
             subgraph.kept.update(subgraph.tensors)
-        self._keep_signature_tensors()
+        for signature in model.signatures:
+            subgraph = self.subgraphs[signature.subgraph]
+            ends = (*signature.inputs.values(), *signature.outputs.values())
+            subgraph.kept.update(subgraph.tensors[index] for index in ends)
 
     def subgraph(self, index: int) -> Subgraph:
         """The subgraph that the model refers to by this index."""
@@ -81,18 +86,6 @@ class Graph:
             for node in subgraph.nodes:
                 if subgraph.is_ready and node.kernel.runs_once:
                     node.run()
-
-    def _keep_signature_tensors(self) -> None:
-        for signature in self.model.signatures:
-            subgraph = self.subgraph(signature.subgraph)
-            count = len(subgraph.tensors)
-            for name, index in (*signature.inputs.items(), *signature.outputs.items()):
-                if index >= count:
-                    raise ModelError(
-                        f"signature {signature.key!r} maps {name!r} to tensor {index}, "
-                        f"but there are {count} tensors"
-                    )
-                subgraph.kept.add(subgraph.tensors[index])
 
 
 def _new_kernel(

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from itertools import chain
 
 from pytflite.arrays import Shape
 from pytflite.errors import BadStateError, ModelError
@@ -18,7 +17,7 @@ from pytflite.runtime.lifetimes import head_requests, tail_residents
 from pytflite.runtime.node import EarlyStop, Kernel, Node, Phase
 from pytflite.runtime.support import tensor_gap
 from pytflite.runtime.tensor import Storage, Tensor, absent_tensor
-from pytflite.runtime.wiring import index_faults, order_faults
+from pytflite.runtime.wiring import order_faults
 
 
 class CallingKernel(Kernel):
@@ -56,7 +55,7 @@ class Subgraph:
         kernel_for: Callable[[OperatorRecord], Kernel],
     ) -> None:
         record = context.subgraph(index)
-        for fault in chain(index_faults(record), order_faults(record)):
+        for fault in order_faults(record):
             raise ModelError(f"subgraph {index}: {fault.message}")
         self.context = context
         self.guard = context.guard

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from pytflite.format.records import ABSENT, SubgraphRecord, TensorRecord
+from pytflite.errors import ModelError
+from pytflite.format.records import ABSENT, Model, Signature, SubgraphRecord, TensorRecord
 
 
 @dataclass(frozen=True)
@@ -12,6 +13,27 @@ class WiringFault:
     message: str
     node: int | None = None
     tensor: int | None = None
+
+
+def require_sound_indices(model: Model) -> None:
+    """Refuse a model that refers to a tensor or a subgraph that it lacks."""
+    for index, subgraph in enumerate(model.subgraphs):
+        for fault in index_faults(subgraph):
+            raise ModelError(f"subgraph {index}: {fault.message}")
+    for signature in model.signatures:
+        for message in signature_faults(model, signature):
+            raise ModelError(message)
+
+
+def signature_faults(model: Model, signature: Signature) -> Iterator[str]:
+    name, subgraphs = f"signature {signature.key!r}", model.subgraphs
+    if signature.subgraph >= len(subgraphs):
+        yield f"{name}: there is no subgraph {signature.subgraph}, only {len(subgraphs)}"
+        return
+    count = len(subgraphs[signature.subgraph].tensors)
+    for end, index in (*signature.inputs.items(), *signature.outputs.items()):
+        if index >= count:
+            yield f"{name} maps {end!r} to tensor {index}, but there are {count} tensors"
 
 
 def index_faults(subgraph: SubgraphRecord) -> Iterator[WiringFault]:

@@ -1,18 +1,16 @@
 """Describes a model from its file alone, so it works on models that cannot be run."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import pytflite.kernels  # noqa: F401  (registers the built-in operators)
 from pytflite.arrays import Shape
-from pytflite.errors import BadValueError, ModelError
+from pytflite.errors import BadValueError
 from pytflite.format.attachments import attached_sizes
 from pytflite.format.enums import TensorType
 from pytflite.format.reader import load_model
 from pytflite.format.records import (
     NO_CARD,
-    Model,
     ModelCard,
     Signature,
     SubgraphRecord,
@@ -22,7 +20,7 @@ from pytflite.format.records import (
 from pytflite.render.notebook import subgraph_html
 from pytflite.runtime.entry import ModelSource, model_bytes
 from pytflite.runtime.support import operator_gap, tensor_gap
-from pytflite.runtime.wiring import index_faults
+from pytflite.runtime.wiring import require_sound_indices
 
 
 @dataclass(frozen=True)
@@ -100,8 +98,7 @@ def info(model: ModelSource) -> ModelInfo:
     """What a model file holds. Nothing is prepared or run."""
     content = model_bytes(model)
     record = load_model(content)
-    for fault in _dangling_indices(record):
-        raise ModelError(fault)
+    require_sound_indices(record)
     operators = [operator for graph in record.subgraphs for operator in graph.operators]
     tensors = [tensor for graph in record.subgraphs for tensor in graph.tensors]
     counts = Counter((o.op, o.version, operator_gap(o) is None) for o in operators)
@@ -123,18 +120,6 @@ def info(model: ModelSource) -> ModelInfo:
         attached_files=attached,
         metadata_faults=faults,
     )
-
-
-def _dangling_indices(model: Model) -> Iterator[str]:
-    for index, subgraph in enumerate(model.subgraphs):
-        yield from (f"subgraph {index}: {fault.message}" for fault in index_faults(subgraph))
-    for signature in model.signatures:
-        if signature.subgraph >= len(model.subgraphs):
-            yield f"signature {signature.key!r} names a subgraph that the model lacks"
-            continue
-        indices = (*signature.inputs.values(), *signature.outputs.values())
-        if max(indices, default=-1) >= len(model.subgraphs[signature.subgraph].tensors):
-            yield f"signature {signature.key!r} names a tensor that the model lacks"
 
 
 def _subgraph(index: int, graph: SubgraphRecord) -> SubgraphInfo:

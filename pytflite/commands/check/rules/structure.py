@@ -10,10 +10,10 @@ from pytflite.commands.check.checked_subgraph import CheckedNode, CheckedSubgrap
 from pytflite.commands.check.rules.rule import RECONVERT, Fault, Faults, at, in_tensor, named, rule
 from pytflite.errors import LimitError
 from pytflite.format.enums import TensorType as T
-from pytflite.format.records import Signature, SubgraphRecord
 from pytflite.format.topology import producers
 from pytflite.runtime.support import tensor_gap
 from pytflite.runtime.tensor import Storage, Tensor
+from pytflite.runtime.wiring import signature_faults
 
 _RUN_ELSEWHERE = (
     "The model may be sound. Run it with a native runtime, or pass a kernel with --ops."
@@ -76,25 +76,18 @@ def buffer_too_long(subgraph: CheckedSubgraph) -> Faults:
 
 @rule("signature", "error", RECONVERT)
 def signature(subgraph: CheckedSubgraph) -> Faults:
-    signatures, count = subgraph.parent.model.signatures, len(subgraph.parent.model.subgraphs)
-    for entry in signatures:
-        if entry.subgraph == subgraph.index:
-            yield from _signature_faults(entry, subgraph.record)
-        elif entry.subgraph >= count and subgraph.index == 0:
-            yield Fault(f"signature {entry.key!r} runs subgraph {entry.subgraph} of {count}")
-    for key, uses in Counter(entry.key for entry in signatures).items():
+    model = subgraph.parent.model
+    for entry in model.signatures:
+        is_here = entry.subgraph == subgraph.index
+        if is_here or (subgraph.index == 0 and entry.subgraph >= len(model.subgraphs)):
+            yield from map(Fault, signature_faults(model, entry))
+        for name, index in entry.inputs.items() if is_here else ():
+            if index < len(subgraph.tensors) and index not in subgraph.record.inputs:
+                mapping = f"signature {entry.key!r} maps the input {name!r} to tensor {index}"
+                yield Fault(f"{mapping}, which is not an input of the subgraph", None, index)
+    for key, uses in Counter(entry.key for entry in model.signatures).items():
         if uses > 1 and subgraph.index == 0:
             yield Fault(f"{uses} signatures have the key {key!r}")
-
-
-def _signature_faults(entry: Signature, subgraph: SubgraphRecord) -> Faults:
-    for side, names in (("input", entry.inputs), ("output", entry.outputs)):
-        for name, index in names.items():
-            mapping = f"signature {entry.key!r} maps the {side} {name!r} to tensor {index}"
-            if index >= len(subgraph.tensors):
-                yield Fault(f"{mapping}, but there are {len(subgraph.tensors)} tensors")
-            elif side == "input" and index not in subgraph.inputs:
-                yield Fault(f"{mapping}, which is not an input of the subgraph", None, index)
 
 
 @rule("subgraph-calls", "error", "Turn the recursion into a loop, or correct the index.")

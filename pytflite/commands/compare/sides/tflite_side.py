@@ -13,14 +13,13 @@ from pytflite.commands.compare.sides.side import (
     Values,
     labelling_errors,
 )
-from pytflite.errors import ModelError
 from pytflite.files import FilePath
 from pytflite.format.entry_points import find_entry_point
 from pytflite.format.enums import TensorType
 from pytflite.format.reader import load_model
 from pytflite.format.records import SubgraphRecord, TensorRecord
 from pytflite.runtime.entry import Entry
-from pytflite.runtime.wiring import index_faults
+from pytflite.runtime.wiring import require_sound_indices
 
 _SHORT_FLOATS = (TensorType.FLOAT16, TensorType.BFLOAT16)
 
@@ -34,9 +33,7 @@ class TfliteSide(Side):
         super().__init__(label, path)
         self.content, self.model = content, load_model(content)
         self.digest = hashlib.sha256(content).hexdigest()
-        for number, subgraph in enumerate(self.model.subgraphs):
-            for fault in index_faults(subgraph):
-                raise ModelError(f"subgraph {number}: {fault.message}")
+        require_sound_indices(self.model)
         point = find_entry_point(self.model, signature)
         self.signature, self.subgraph = point.signature, point.subgraph
         entry = self.model.subgraphs[self.subgraph]
