@@ -163,7 +163,7 @@ class Node:
             else:
                 self.phase = Phase.STATIC
         except Exception as error:
-            self._locate(error)
+            self.locate(error)
             raise
 
     @np.errstate(all="ignore")  # overflow and NaN are results, as in the native runtimes
@@ -173,7 +173,7 @@ class Node:
                 self._prepare_if_stale()
             self.kernel.eval(self)
         except Exception as error:
-            self._locate(error)
+            self.locate(error)
             raise
 
     def stepped(self, evaluation: Iterator[T]) -> Iterator[T]:
@@ -183,7 +183,7 @@ class Node:
                 self._prepare_if_stale()
             yield from evaluation
         except Exception as error:
-            self._locate(error)
+            self.locate(error)
             raise
 
     def _prepare(self) -> None:
@@ -234,7 +234,7 @@ class Node:
     def _own_outputs(self) -> list[Tensor]:
         return [output for output in self.outputs if output.storage is not Storage.STATE]
 
-    def _locate(self, error: Exception) -> None:
+    def locate(self, error: Exception) -> None:
         """Kernels state the fault, and this says where. Foreign errors keep their own message."""
         lines = [f"\n  {role} {_list(tensors)}" for role, tensors in self._ends() if tensors]
         if isinstance(error, MemoryError):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from pytflite.arrays import Shape
-from pytflite.jit.codegen.ir import DType, Function, Index, Pointer, Position, Value
+from pytflite.jit.codegen.ir import I64, DType, Function, Index, Pointer, Position, Value
 
 
 class Argument(NamedTuple):
@@ -57,6 +57,17 @@ class Routine:
     def emit(self, f: Function, part: Index) -> None:
         """Write the instructions that do one part of the work."""
         raise NotImplementedError
+
+
+def report_fault(value: Value) -> None:
+    """Stop the native call after this stage. Python then raises the stage's `Fault`, with `value`.
+
+    The routine itself goes on. The address of the call's status comes just before its arguments.
+    """
+    f = value.f
+    status = Argument(-1, I64, ()).pointer(f)
+    status.store(1, value)
+    f.lines.append(f"store atomic ptr %arguments, ptr {status.name} monotonic, align 8")
 
 
 def unravel(index: Position, shape: Shape) -> list[Position]:

@@ -3,6 +3,8 @@
 The work is cut into tickets, each a range of one stage's parts. A thread claims the next free
 ticket in its list, waits until the earlier stages are done, and performs it. The calling thread
 lists every ticket, so a helper that arrives late, or never, delays nobody.
+
+Once a routine has reported a fault, tickets are still counted but no longer performed.
 """
 
 import ctypes
@@ -20,9 +22,17 @@ DRIVER_IR = """
 define internal void @perform(%Ticket %ticket) nounwind {
   %routine = extractvalue %Ticket %ticket, 0
   %arguments = extractvalue %Ticket %ticket, 1
+  %before_arguments = getelementptr ptr, ptr %arguments, i64 -1
+  %status = load ptr, ptr %before_arguments
+  %faulted = load atomic ptr, ptr %status monotonic, align 8
+  %is_sound = icmp eq ptr %faulted, null
+  br i1 %is_sound, label %work, label %finished
+work:
   %begin = extractvalue %Ticket %ticket, 2
   %end = extractvalue %Ticket %ticket, 3
   call void %routine(ptr %arguments, i64 %begin, i64 %end)
+  br label %finished
+finished:
   ret void
 }
 

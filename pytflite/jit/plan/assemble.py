@@ -48,7 +48,7 @@ def assemble(calls: Sequence[LoweredCall | NumpyCall]) -> tuple[Program, list[Ro
             Address(buffer_numbers[view.block], view.offset * view.dtype.itemsize)
             for view in launch.views
         ]
-        return Stage(number, tuple(arguments), routine.parts, routine.work)
+        return Stage(number, tuple(arguments), routine.parts, routine.work, launch.fault)
 
     placed = tuple(
         NativeCall(call.nodes, tuple(map(stage, call.launches)))

@@ -5,6 +5,7 @@ from typing import ClassVar, NamedTuple
 from pytflite.jit.codegen.epilogue import Epilogue
 from pytflite.jit.codegen.routine import Argument, Routine
 from pytflite.jit.codegen.target import Target
+from pytflite.jit.plan.program import Fault
 from pytflite.jit.plan.views import View
 
 
@@ -13,6 +14,7 @@ class Launch(NamedTuple):
 
     routine: Routine
     views: list[View]
+    fault: Fault | None = None  # if the routine can report one
 
 
 class Operation:

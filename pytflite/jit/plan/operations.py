@@ -9,10 +9,12 @@ from pytflite.jit.codegen.reducer import Reducer
 from pytflite.jit.codegen.routine import ceil_div, floor_power_of_two
 from pytflite.jit.codegen.routines.border import BorderFill
 from pytflite.jit.codegen.routines.elementwise import Elementwise
+from pytflite.jit.codegen.routines.range_check import RangeCheck
 from pytflite.jit.codegen.routines.row_reduction import RowReduction
 from pytflite.jit.codegen.routines.sliding_window import SlidingWindow
 from pytflite.jit.codegen.target import Target
 from pytflite.jit.plan.launch import Binder, Launch, Operation
+from pytflite.jit.plan.program import Fault
 from pytflite.jit.plan.views import AxisMerger, View
 from pytflite.kernels.base.window import Window
 
@@ -57,6 +59,22 @@ class FillBorder(Operation):
             images, rows, row_stride, lead, gap, trail, lanes, self.fill, bind(padded)
         )
         return Launch(routine, bind.views)
+
+
+@dataclass(eq=False, repr=False)
+class CheckRange(Operation):
+    """Stops the call with the `fault` unless every index lies in [0, `length`)."""
+
+    indices: View  # dense
+    length: int
+    fault: Fault
+
+    has_epilogue = False
+
+    def launch(self, target: Target, epilogue: Epilogue[View]) -> Launch:
+        count, bind = self.indices.size, Binder()
+        routine = RangeCheck(count, self.length, bind(self.indices.reshape((count,))))
+        return Launch(routine, bind.views, self.fault)
 
 
 @dataclass(eq=False, repr=False)

@@ -6,7 +6,7 @@ pickled, and linked later to any subgraph that was prepared in the same way.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from pytflite.arrays import Array
 from pytflite.runtime.context import Place
@@ -69,6 +69,16 @@ class Address(NamedTuple):
         return f"b{self.buffer}+{self.offset}" if self.offset else f"b{self.buffer}"
 
 
+@dataclass(frozen=True)
+class Fault:
+    """The OperatorError that `node` raises if a stage's routine reports a fault."""
+
+    VALUE: ClassVar[str] = "{}"  # stands in the message for the number that the routine reports
+
+    node: Place
+    message: str
+
+
 class Stage(NamedTuple):
     """One run of one of the program's `routines`. It begins when the stage before it has ended."""
 
@@ -76,6 +86,7 @@ class Stage(NamedTuple):
     arguments: tuple[Address, ...]
     parts: int  # these two are the routine's, so that linking needs no routine
     work: int
+    fault: Fault | None = None
 
 
 class NativeCall(NamedTuple):

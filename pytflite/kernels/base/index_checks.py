@@ -6,10 +6,14 @@ from pytflite.arrays import Array, Shape
 from pytflite.errors import OperatorError
 
 
+def out_of_range(index: object, length: int, role: str) -> str:
+    return f"{role} {index} is out of range: it must lie in [0, {length})"
+
+
 def require_in_range(indices: Array, length: int, role: str = "the index") -> None:
     if indices.size and not 0 <= indices.min() <= indices.max() < length:
         stray = indices[(indices < 0) | (indices >= length)].flat[0]
-        raise OperatorError(f"{role} {stray} is out of range: it must lie in [0, {length})")
+        raise OperatorError(out_of_range(stray, length, role))
 
 
 def flat_positions(coordinates: Array, shape: Shape) -> Array:
