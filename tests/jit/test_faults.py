@@ -35,9 +35,7 @@ def test_a_bad_index_stops_the_call_and_spoils_no_later_one(monkeypatch, threads
     net = Net()
     x = net.input(rand("int32", (COUNT,)))
     doubled = net.op("ADD", [x, x], out("int32"))
-    gathered = net.op(
-        "GATHER", [const(np.linspace(0, 1, 10, dtype=np.float32)), doubled], out("float32")
-    )
+    gathered = net.op("GATHER", [const(rand("float32", (10,))), doubled], out("float32"))
     content = write_model(net.model(net.op("EXP", [gathered], out("float32"))))
     good = np.arange(COUNT, dtype=np.int32) % 5
     bad = good.copy()
