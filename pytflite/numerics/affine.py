@@ -20,6 +20,13 @@ def quantize(x: ArrayLike, scale: ArrayLike, zero_point: ArrayLike, dtype: np.dt
     return np.asarray(np.fmin(np.fmax(shifted, limits.min), limits.max)).astype(dtype)
 
 
+def quantize_to_even(x: Array, scale: Array, zero_point: Array, dtype: np.dtype[Any]) -> Array:
+    """XNNPACK's form, which multiplies by the reciprocal. A NaN gives the highest value."""
+    steps = np.rint(np.asarray(x, np.float32) * (1 / np.asarray(scale, np.float32))) + zero_point
+    limits = np.iinfo(dtype)
+    return np.asarray(np.fmax(np.fmin(steps, limits.max), limits.min)).astype(dtype)
+
+
 def dequantize(x: ArrayLike, scale: ArrayLike, zero_point: ArrayLike) -> Array:
     """(x - zero_point) * scale, in float32."""
     centred = np.asarray(x, np.int64) - np.asarray(zero_point)

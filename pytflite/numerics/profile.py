@@ -1,8 +1,8 @@
 """Where the native runtimes compute differently: one record for each, and their registry."""
 
 import functools
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -10,7 +10,17 @@ from numpy.typing import ArrayLike
 
 from pytflite.arrays import Array
 from pytflite.errors import BadValueError
+from pytflite.format.records import SubgraphRecord
 from pytflite.numerics.rescale import Rescale, Rounding
+from pytflite.numerics.xnnpack_delegate import reasons_to_leave
+
+
+@dataclass(frozen=True)
+class Delegate:
+    """A library that takes some of a runtime's nodes, and computes them in its own way."""
+
+    reasons_to_leave: Callable[[SubgraphRecord], list[str | None]]  # None for a node that it takes
+    profile: "Profile"  # of the nodes that it takes
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -25,6 +35,7 @@ class Profile:
     name: str  # for `numerics=`, `--numerics`, `--target` and `MODEL@name`
     description: str  # one line, for help texts
     runtime: Literal["litert", "micro"]  # the interpreter around the kernels, for `check`
+    delegate: Delegate | None = None  # if there is one, the fields below are for the other nodes
 
     # Rescaling. Fields that hold operators go by their names in the schema.
 
@@ -42,6 +53,9 @@ class Profile:
 
     # Activations and other functions of one value.
 
+    # Real numbers become integers with ties to even, in QUANTIZE, tables and the bounds of fused
+    # activations; or with ties away from zero.
+    quantizes_to_even: bool = False
     logistic_by_float_table: bool = True  # int8 LOGISTIC and TANH; or 32-bit fixed point
     softmax_table_type: type[np.floating[Any]] = np.float64  # of int16 SOFTMAX's tables
     rsqrt_by_table: bool = True  # int16 RSQRT; or Newton's iteration
@@ -51,6 +65,8 @@ class Profile:
 
     # Sums and reductions.
 
+    add_by_multipliers: bool = False  # 8-bit ADD and SUB round once; or they rescale three times
+    sum_in_float32: bool = False  # 8-bit SUM and MEAN rescale in it; or in fixed point
     add_shifts_powers_of_two: bool = True  # int16 ADD and SUB with such scales; or they rescale
     add_clamps_int32: bool = True  # or int32 ADD ignores its fused activation
     add_n_starts_from_stored_zero: bool = False  # int8 ADD_N and CUMSUM; or from a real zero
@@ -59,6 +75,7 @@ class Profile:
 
     # Shapes and padding.
 
+    resize_with_11_bits: bool = False  # in the weights of 8-bit RESIZE_BILINEAR; or as the type has
     transpose_conv_reads_shape: bool = True  # from an input that varies; or it takes the stored one
     space_to_batch_pads_with_zero_point: bool = True  # or with a stored 0
 
@@ -120,8 +137,31 @@ MICRO = Profile(
     reset_clears_resources=True,
 )
 
+_PRODUCTS = (
+    *("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV"),
+    *("FULLY_CONNECTED", "BATCH_MATMUL", "MUL"),
+)
+
+_XNNPACK_KERNELS = replace(
+    LITERT,
+    rounding_by_op=dict.fromkeys(_PRODUCTS, Rounding.FLOAT32)
+    | dict.fromkeys(("QUANTIZE", "LEAKY_RELU"), Rounding.Q8),
+    float32_ratios=frozenset({*_PRODUCTS, "QUANTIZE", "LEAKY_RELU", "ADD", "SUB", "MEAN", "SUM"}),
+    quantizes_to_even=True,
+    add_by_multipliers=True,
+    sum_in_float32=True,
+    resize_with_11_bits=True,
+)
+
+XNNPACK = replace(
+    LITERT,
+    name="xnnpack",
+    description="LiteRT as it runs with no options on x86-64",
+    delegate=Delegate(reasons_to_leave, _XNNPACK_KERNELS),
+)
+
 # Every list of runtimes that a user can name is derived from this one.
-PROFILES = {profile.name: profile for profile in (LITERT, MICRO)}
+PROFILES = {profile.name: profile for profile in (LITERT, XNNPACK, MICRO)}
 DEFAULT_PROFILE = LITERT
 
 

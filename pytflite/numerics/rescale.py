@@ -30,6 +30,10 @@ class Rounding(Enum):
     WIDE = "wide"
     # No mantissa: a product in float64, with ties away from zero.
     FLOAT = "float"
+    # XNNPACK's "fp32": the number and its product are float32, and ties go to even.
+    FLOAT32 = "float32"
+    # XNNPACK's conversions: the ratio is cut to 8 bits of fraction, and ties go up.
+    Q8 = "q8"
 
 
 _RATIO_LIMITS = {
@@ -37,7 +41,10 @@ _RATIO_LIMITS = {
     Rounding.SINGLE: np.inf,
     Rounding.WIDE: 2.0**14,
     Rounding.FLOAT: 2.0**63,
+    Rounding.FLOAT32: 2.0**63,
+    Rounding.Q8: 2.0**22,
 }
+FLOAT32_LIMIT = 2**22  # where the results of Rounding.FLOAT32 saturate
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +72,8 @@ class Rescale:
             raise OperatorError(
                 f"the scales give a ratio of {ratio.max():g}, outside the range 0 to {limit:g}"
             )
+        if rounding is Rounding.Q8:
+            return cls(ratio, np.rint(ratio * 2**8).astype(np.int64), np.array(31 - 8), rounding)
         mantissa, exponent = quantize_multiplier(ratio)
         # Converters give a tensor that was always zero a scale near zero, and so a huge ratio.
         if rounding is Rounding.SINGLE:  # that build's QuantizeMultiplier saturates it
@@ -83,6 +92,9 @@ class Rescale:
         """A new int64 array. `x` holds whole numbers, in any numeric type."""
         if self.rounding is Rounding.FLOAT:
             return round_half_away(np.asarray(x, np.float64) * self.ratio).astype(np.int64)
+        if self.rounding is Rounding.FLOAT32:
+            real = np.asarray(x, np.float32) * self.ratio.astype(np.float32)
+            return np.asarray(np.rint(real).clip(-FLOAT32_LIMIT, FLOAT32_LIMIT), np.int64)
         product = np.array(x, np.int64)
         if self.rounding is Rounding.DOUBLE:
             return self._round_twice(product)
@@ -137,6 +149,24 @@ class Requantize:
         result = self.rescale(x)
         result += self.zero_point
         return np.asarray(result.clip(self.low, self.high, out=result))
+
+
+@dataclass(frozen=True)
+class FloatRequantize:
+    """x * factor + offset in float32, rounded with ties to even, and clamped.
+
+    XNNPACK ends its tables and reductions in this way. The zero point is in `offset`, so unlike
+    `Requantize` it is added before the rounding.
+    """
+
+    factor: np.float32
+    offset: np.float32
+    low: int
+    high: int
+
+    def __call__(self, x: ArrayLike) -> Array:
+        real = np.asarray(x, np.float32) * self.factor + self.offset
+        return np.asarray(np.rint(real).clip(self.low, self.high), np.int64)
 
 
 def round_product(

@@ -103,7 +103,7 @@ class Node:
 
     @property
     def profile(self) -> Profile:
-        return self.context.profile
+        return self.context.profile_of(self.place)
 
     def optional(self, position: int | None) -> Tensor | None:
         """An input that the model may leave out, or whose role the kernel may not have."""

@@ -46,7 +46,8 @@ def test_each_operator_that_rescales_has_a_case():
     assert {name.partition("-")[0] for name in CASES} == RESCALING
 
 
-@pytest.mark.parametrize("rounding", [r for r in Rounding if r is not Rounding.DOUBLE])
+# XNNPACK's own roundings serve only 8-bit results, and the case tables hold them to that wheel.
+@pytest.mark.parametrize("rounding", [Rounding.SINGLE, Rounding.WIDE, Rounding.FLOAT])
 @pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 def test_a_rounding_is_compiled_and_gives_the_kernels_integers(case, rounding, monkeypatch):
     profile = replace(PROFILES["litert"], name="other", rounding=rounding, rounding_by_op={})

@@ -10,7 +10,12 @@ import numpy as np
 from pytflite.arrays import Array, Shape
 from pytflite.kernels.base.window import patches
 from pytflite.kernels.elementwise.binary import Binary
-from pytflite.kernels.elementwise.binary_formulas import QuantizedProduct, QuantizedSum, ShiftedSum
+from pytflite.kernels.elementwise.binary_formulas import (
+    MultipliedSum,
+    QuantizedProduct,
+    QuantizedSum,
+    ShiftedSum,
+)
 from pytflite.kernels.linear.conv import Conv2D, DepthwiseConv2D
 from pytflite.kernels.linear.fully_connected import FullyConnected
 from pytflite.kernels.linear.weighted_sums import IntegerWeightedSum
@@ -20,7 +25,7 @@ from pytflite.runtime.node import Node
 
 Value = int | float | str | None
 _Layer = Conv2D | DepthwiseConv2D | FullyConnected
-_Formula = QuantizedSum | ShiftedSum | QuantizedProduct
+_Formula = QuantizedSum | MultipliedSum | ShiftedSum | QuantizedProduct
 
 
 @dataclass(frozen=True)
@@ -90,6 +95,9 @@ def _binary(node: Node, formula: _Formula, element: Shape) -> Iterator[Line]:
         return
     centred = [x - zero_point for x, zero_point in zip(stored, formula.zero_points, strict=True)]
     yield from map(_integer_line, ("a: less its zero point", "b: less its zero point"), centred)
+    if isinstance(formula, MultipliedSum):
+        yield Line("clamp", f"{formula.low} to {formula.high}")
+        return
     if isinstance(formula, QuantizedProduct):
         yield from _requantized(math.prod(centred), formula.requantize)
         return
@@ -117,7 +125,7 @@ def _rescaled(x: int, rescale: Rescale) -> Iterator[Line]:
     rounding, bits = rescale.rounding, 31
     if rounding is Rounding.WIDE:
         mantissa, bits = int(narrow_mantissa(mantissa)), 15
-    is_float = rounding is Rounding.FLOAT
+    is_float = rounding in (Rounding.FLOAT, Rounding.FLOAT32)
     product = Fraction(x * ratio) if is_float else x * mantissa * Fraction(2) ** (exponent - bits)
     yield Line("method", _METHODS[rounding])
     yield Line("ratio of scales", ratio, _nearest(Fraction(x * ratio)))
@@ -139,6 +147,8 @@ _METHODS = {
     Rounding.SINGLE: "rounds once",
     Rounding.WIDE: "16-bit multiplier",
     Rounding.FLOAT: "float64",
+    Rounding.FLOAT32: "float32",
+    Rounding.Q8: "8 fraction bits",
 }
 
 

@@ -16,6 +16,7 @@ from pytflite.jit.plan.builder import Builder, LazyArray
 from pytflite.kernels.elementwise import binary_unscaled
 from pytflite.kernels.elementwise.binary import Binary, squared_difference
 from pytflite.kernels.elementwise.binary_formulas import (
+    MultipliedSum,
     Plain,
     QuantizedLeak,
     QuantizedProduct,
@@ -76,6 +77,11 @@ def _(kernel: Binary, node: Node, builder: Builder) -> None:
             only_if(max(how.right_shifts) < 31, "its scales are too far apart")
             total = builder.apply(formula(_shifted_sum, *how.right_shifts, how.sign), a, b)
             result = builder.apply(formula(basic.clamp, how.low, how.high), total)
+        case MultipliedSum():
+            step = formula(_multiplied_sum, how.zero_points, how.multipliers, how.shift)
+            total = builder.apply(step, a, b, dtype=I32)
+            step = formula(fixed_point.offset_and_clamp, how.zero_point, how.low, how.high)
+            result = builder.apply(step, total, dtype=dtype)
         case QuantizedProduct():
             product = builder.apply(formula(_centred_product, *how.zero_points), a, b, dtype=I32)
             result = requantize(builder, product, how.requantize, dtype)
@@ -142,6 +148,13 @@ def _shifted(x: Value, zero_point: int, left_shift: int) -> Value:
 def _shifted_sum(a: Value, b: Value, a_shift: int, b_shift: int, sign: int) -> Value:
     a = fixed_point.rounding_shift(a.astype(I32), a_shift)
     return a + fixed_point.rounding_shift(b.astype(I32), b_shift) * sign
+
+
+def _multiplied_sum(
+    a: Value, b: Value, zero_points: tuple[int, int], multipliers: tuple[int, int], shift: int
+) -> Value:
+    addend = (1 << shift - 1) - zero_points[0] * multipliers[0] - zero_points[1] * multipliers[1]
+    return (a.astype(I32) * multipliers[0] + b.astype(I32) * multipliers[1] + addend) >> shift
 
 
 def _centred_product(a: Value, b: Value, a_zero_point: int, b_zero_point: int) -> Value:

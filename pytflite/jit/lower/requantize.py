@@ -6,15 +6,21 @@ import numpy as np
 
 from pytflite.arrays import Array
 from pytflite.jit.codegen.formula import formula
-from pytflite.jit.codegen.ir import F64, I32, I64, DType, Value
+from pytflite.jit.codegen.ir import F32, F64, I32, I64, DType, Value
 from pytflite.jit.codegen.vector import basic, fixed_point
 from pytflite.jit.plan.builder import Builder, LazyArray
 from pytflite.numerics.fixed_point import narrow_mantissa
-from pytflite.numerics.rescale import Requantize, Rescale, Rounding
+from pytflite.numerics.rescale import FLOAT32_LIMIT, FloatRequantize, Requantize, Rescale, Rounding
 
 
-def requantize(builder: Builder, sums: LazyArray, how: Requantize, dtype: DType) -> LazyArray:
+def requantize(
+    builder: Builder, sums: LazyArray, how: Requantize | FloatRequantize, dtype: DType
+) -> LazyArray:
     """Rescale, add the output's zero point, and clamp."""
+    if isinstance(how, FloatRequantize):
+        constants = float(how.factor), float(how.offset), how.low, how.high
+        step = formula(fixed_point.requantize_in_float32, *constants)
+        return builder.apply(step, sums, dtype=dtype)
     low, high = how.low - how.zero_point, how.high - how.zero_point
     scaled = apply_rescale(builder, sums, how.rescale, low, high)
     step = formula(fixed_point.offset_and_clamp, how.zero_point, how.low, how.high)
@@ -31,7 +37,7 @@ def apply_rescale(
     match rescale.rounding:
         case Rounding.DOUBLE:
             return _round_twice(builder, x, rescale)
-        case Rounding.SINGLE:
+        case Rounding.SINGLE | Rounding.Q8:
             return _round_once(builder, x, rescale.mantissa, 31 - rescale.exponent)
         case Rounding.WIDE:
             return _round_once(builder, x, narrow_mantissa(rescale.mantissa), 15 - rescale.exponent)
@@ -39,6 +45,9 @@ def apply_rescale(
             shrinks = bool(np.all(rescale.ratio <= 0.5))
             step = formula(fixed_point.round_in_float, low, high, shrinks)
             return builder.apply(step, x, LazyArray.constant(rescale.ratio, F64), dtype=I32)
+        case Rounding.FLOAT32:
+            step = formula(fixed_point.round_in_float32, max(low, -FLOAT32_LIMIT))
+            return builder.apply(step, x, LazyArray.constant(rescale.ratio, F32), dtype=I32)
         case _:
             assert_never(rescale.rounding)
 

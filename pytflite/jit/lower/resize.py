@@ -10,7 +10,7 @@ from pytflite.jit.codegen.ir import F32, I32, I64, U8, Index, Pointer, Value
 from pytflite.jit.lower.dispatch import lower
 from pytflite.jit.plan.builder import Builder, LazyArray
 from pytflite.jit.plan.views import View
-from pytflite.kernels.movement.resize import FRACTION_BITS, ResizeBilinear, ResizeNearest
+from pytflite.kernels.movement.resize import ResizeBilinear, ResizeNearest
 from pytflite.numerics.rescale import Rounding
 from pytflite.runtime.node import Node
 
@@ -24,15 +24,15 @@ def _(kernel: ResizeNearest, node: Node, builder: Builder) -> None:
 def _(kernel: ResizeBilinear, node: Node, builder: Builder) -> None:
     (*rows, down), (*columns, across) = kernel.rows, kernel.columns
     weights = LazyArray.constant(down.reshape(-1, 1, 1)), LazyArray.constant(across.reshape(-1, 1))
-    ties_go_up = node.profile.rounding is not Rounding.DOUBLE
-    _resize(node, builder, _blend, (ties_go_up,), rows, columns, *weights)
+    ties_go_up = kernel.rounding is not Rounding.DOUBLE
+    _resize(node, builder, _blend, (kernel.fraction_bits, ties_go_up), rows, columns, *weights)
 
 
 def _resize(
     node: Node,
     builder: Builder,
     function: Callable[..., Value],
-    constants: tuple[bool, ...],
+    constants: tuple[int, ...],
     rows: list[Array],
     columns: list[Array],
     *weights: LazyArray,
@@ -64,14 +64,15 @@ def _blend(
     across: Value,
     image: Pointer,
     lanes_are_channels: bool,
+    fraction_bits: int,
     ties_go_up: bool,
 ) -> Value:
     corners = [
         _pixel(y, x, image, lanes_are_channels) for x in (left, right) for y in (top, bottom)
     ]
-    one = 1 if down.dtype == F32 else 1 << FRACTION_BITS
+    one = 1 << fraction_bits
     weights = [(y, x) for x in (one - across, across) for y in (one - down, down)]
-    if image.dtype == U8:  # the order of operations decides its ties
+    if image.dtype == U8 and not fraction_bits:  # the order of operations decides its ties
         first, *others = (v.astype(F32) * y * x for v, (y, x) in zip(corners, weights, strict=True))
         return (sum(others, first) + 0.5).astype(I32)
     dtype = down.dtype if image.dtype.itemsize != 2 else I64
@@ -83,4 +84,4 @@ def _blend(
         return total
     if not ties_go_up:  # but away from zero
         total += total >> (8 * dtype.itemsize - 1)
-    return (total + one * one // 2) >> (2 * FRACTION_BITS)
+    return (total + one * one // 2) >> (2 * fraction_bits)

@@ -79,8 +79,12 @@ def _(kernel: Quantize, node: Node, builder: Builder) -> None:
         "it has a scale for each channel, or a packed output",
     )
     limits = np.iinfo(output.dtype)
-    step = formula(fixed_point.quantize, output.zero_point, limits.min, limits.max)
-    scale = LazyArray.constant(kernel.scales, F32)
+    constants = output.zero_point, limits.min, limits.max
+    if node.profile.quantizes_to_even:
+        step, operand = formula(fixed_point.quantize_to_even, *constants), 1 / kernel.scales
+    else:
+        step, operand = formula(fixed_point.quantize, *constants), kernel.scales
+    scale = LazyArray.constant(operand, F32)
     builder[output] = builder.apply(step, builder[x], scale, dtype=output.dtype)
 
 

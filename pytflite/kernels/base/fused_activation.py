@@ -8,6 +8,7 @@ import numpy as np
 from pytflite.format.enums import Activation
 from pytflite.numerics.affine import quantize
 from pytflite.numerics.rescale import Requantize, Rescale
+from pytflite.runtime.node import Node
 from pytflite.runtime.tensor import Tensor
 
 _BOUNDS: dict[int, tuple[float, float]] = {
@@ -35,17 +36,23 @@ def real_bounds(activation: int) -> tuple[float, float]:
     return plain_bounds(activation, np.dtype(np.float32))
 
 
-def quantized_bounds(activation: int, output: Tensor) -> tuple[int, int]:
-    """The bounds as stored integers, as in CalculateActivationRangeQuantized."""
+def quantized_bounds(node: Node, activation: int) -> tuple[int, int]:
+    """The bounds as the output's stored integers, as in CalculateActivationRangeQuantized."""
+    output = node.outputs[0]
+    limits = np.iinfo(output.dtype)
     if activation not in _BOUNDS:
-        limits = np.iinfo(output.dtype)
         return limits.min, limits.max
-    low, high = quantize(_BOUNDS[activation], output.scale, output.zero_point, output.dtype)
+    if node.profile.quantizes_to_even:
+        steps = np.array(_BOUNDS[activation], np.float32) / np.float32(output.scale)
+        low, high = np.rint(steps + output.zero_point).clip(limits.min, limits.max)
+    else:
+        low, high = quantize(_BOUNDS[activation], output.scale, output.zero_point, output.dtype)
     return int(low), int(high)
 
 
 def requantize_to(
-    output: Tensor, rescale: Rescale, activation: int = Activation.NONE
+    output: Tensor, rescale: Rescale, bounds: tuple[int, int] | None = None
 ) -> Requantize:
     """MultiplyByQuantizedMultiplier, then the output's zero point, then the clamp."""
-    return Requantize(rescale, output.zero_point, *quantized_bounds(activation, output))
+    limits = np.iinfo(output.dtype)
+    return Requantize(rescale, output.zero_point, *(bounds or (limits.min, limits.max)))

@@ -67,8 +67,10 @@ class FloatTabulated(Unary):
         if source.type is T.INT16:
             return interpolated_steps(node, partial(self.as_in_c, node), x)
         real = self.as_in_c(node, dequantize(x, source.scale, source.zero_point))
-        steps = round_half_away(real * (1 / np.float32(output.scale)))
-        return np.asarray(steps + output.zero_point)
+        steps = real * (1 / np.float32(output.scale))
+        if node.profile.quantizes_to_even:
+            return np.asarray(np.rint(steps + output.zero_point))
+        return np.asarray(round_half_away(steps) + output.zero_point)
 
 
 def interpolated_steps(node: Node, function: Callable[[Array], Array], x: Array) -> Array:

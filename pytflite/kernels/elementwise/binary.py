@@ -1,5 +1,6 @@
 """Operators that combine two broadcast inputs, element by element."""
 
+import math
 from typing import ClassVar
 
 import numpy as np
@@ -13,6 +14,7 @@ from pytflite.kernels.base.shapes import broadcast_shape
 from pytflite.kernels.base.tensor_types import FLOATS, QUANTIZED, store
 from pytflite.kernels.elementwise.binary_formulas import (
     Formula,
+    MultipliedSum,
     Plain,
     QuantizedProduct,
     QuantizedSquaredSum,
@@ -23,6 +25,8 @@ from pytflite.numerics.fixed_point import checked_log2
 from pytflite.numerics.rescale import Rescale, Rounding
 from pytflite.runtime.node import Kernel, Node
 from pytflite.runtime.registry import register
+
+_MULTIPLIER_BITS = 21  # of the larger one in a `MultipliedSum`, so that the sum fits in 32 bits
 
 
 class Binary(Kernel):
@@ -94,14 +98,19 @@ class SignedSum(FusedBinary):
 
     def quantized_formula(self, node: Node, activation: int) -> Formula:
         (a, b), (output,), profile = node.inputs, node.outputs, node.profile
+        bounds, zero_points = quantized_bounds(node, activation), (a.zero_point, b.zero_point)
         if shifts := _power_of_two_shifts(node):
-            return ShiftedSum(shifts, self.sign, *quantized_bounds(activation, output))
+            return ShiftedSum(shifts, self.sign, *bounds)
+        if profile.add_by_multipliers:
+            ratios = [float(profile.ratio(node.op, x.scale, over=output.scale)) for x in (a, b)]
+            shift = _MULTIPLIER_BITS - math.frexp(max(ratios))[1]
+            multipliers = round(ratios[0] * 2**shift), self.sign * round(ratios[1] * 2**shift)
+            return MultipliedSum(zero_points, multipliers, shift, output.zero_point, *bounds)
         left_shift = 15 if output.type is T.INT16 else 20
         common_scale = 2 * max(a.scale, b.scale)
         first, second = (profile.rescale(node.op, x.scale, over=common_scale) for x in (a, b))
         to_output = profile.rescale(node.op, common_scale, over=2**left_shift * output.scale)
-        requantize = requantize_to(output, to_output, activation)
-        zero_points = a.zero_point, b.zero_point
+        requantize = requantize_to(output, to_output, bounds)
         return QuantizedSum(zero_points, left_shift, (first, second), self.sign, requantize)
 
 
@@ -157,13 +166,14 @@ class Mul(FusedBinary):
             # LiteRT ignores the scales here: it rounds to a 16-bit fraction, then to an 8-bit one.
             # It calls the two primitives itself, so every build rounds twice.
             narrowing = Rescale.from_parts(2**16, -8, Rounding.DOUBLE)
-            return QuantizedProduct((0, 0), requantize_to(output, narrowing, self.activation(node)))
+            bounds = quantized_bounds(node, self.activation(node))
+            return QuantizedProduct((0, 0), requantize_to(output, narrowing, bounds))
         return super().choose_formula(node)
 
     def quantized_formula(self, node: Node, activation: int) -> Formula:
         (a, b), (output,) = node.inputs, node.outputs
         rescale = node.profile.rescale(node.op, a.scale, b.scale, over=output.scale)
-        requantize = requantize_to(output, rescale, activation)
+        requantize = requantize_to(output, rescale, quantized_bounds(node, activation))
         return QuantizedProduct((a.zero_point, b.zero_point), requantize)
 
 

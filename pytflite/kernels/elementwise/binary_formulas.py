@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pytflite.arrays import Array
-from pytflite.numerics.fixed_point import rounding_shift
+from pytflite.numerics.fixed_point import rounding_shift, rounding_shift_up
 from pytflite.numerics.rescale import Requantize, Rescale
 
 Formula = Callable[[Array, Array], Array]
@@ -91,6 +91,28 @@ class ShiftedSum:
     def __call__(self, a: Array, b: Array) -> Array:
         first, second = map(rounding_shift, (a, b), self.right_shifts)
         return np.asarray(np.clip(first + self.sign * second, self.low, self.high))
+
+
+@dataclass(frozen=True)
+class MultipliedSum:
+    """XNNPACK's ADD and SUB, which round once.
+
+    Each input loses its zero point and is multiplied by a whole number. The sum is shifted right
+    with ties up, gains the output's zero point, and is clamped.
+    """
+
+    zero_points: tuple[int, int]
+    multipliers: tuple[int, int]  # the second is negative in SUB
+    shift: int
+    zero_point: int
+    low: int
+    high: int
+
+    def __call__(self, a: Array, b: Array) -> Array:
+        first, second = map(centred, (a, b), self.zero_points)
+        total = first * self.multipliers[0] + second * self.multipliers[1]
+        steps = rounding_shift_up(total, self.shift)
+        return np.asarray(np.clip(steps + self.zero_point, self.low, self.high))
 
 
 @dataclass(frozen=True)

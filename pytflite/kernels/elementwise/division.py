@@ -7,7 +7,7 @@ import numpy as np
 from pytflite.arrays import Array
 from pytflite.format.enums import TensorType as T
 from pytflite.kernels.base.checks import require
-from pytflite.kernels.base.fused_activation import plain_bounds, requantize_to
+from pytflite.kernels.base.fused_activation import plain_bounds, quantized_bounds, requantize_to
 from pytflite.kernels.base.tensor_types import FLOATS, QUANTIZED
 from pytflite.kernels.elementwise.binary import FusedBinary, PlainBinary
 from pytflite.kernels.elementwise.binary_formulas import Formula, Plain, centred
@@ -74,7 +74,7 @@ class Div(FusedBinary):
     def quantized_formula(self, node: Node, activation: int) -> Formula:
         (a, b), (output,) = node.inputs, node.outputs
         rescale = node.profile.rescale(node.op, a.scale, over=b.scale * output.scale)
-        requantize = requantize_to(output, rescale, activation)
+        requantize = requantize_to(output, rescale, quantized_bounds(node, activation))
         return QuantizedQuotient((a.zero_point, b.zero_point), requantize)
 
 

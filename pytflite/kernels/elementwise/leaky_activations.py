@@ -20,6 +20,7 @@ from pytflite.numerics.fixed_point import (
     rounding_shift,
     saturating_shift,
 )
+from pytflite.numerics.rescale import Rounding
 from pytflite.runtime.node import Node
 from pytflite.runtime.registry import register
 
@@ -41,13 +42,15 @@ class LeakyRelu(Unary):
         return leak(x, self.alpha)
 
     def quantized(self, node: Node, x: Array) -> Array:
-        (source,), (output,) = node.inputs, node.outputs
-        above, below = (
-            node.profile.rescale(node.op, source.scale, slope, over=output.scale)
-            for slope in (1, abs(self.alpha))
-        )
+        (source,), (output,), profile = node.inputs, node.outputs, node.profile
         x, sign = x - source.zero_point, -1 if self.alpha < 0 else 1
-        return np.asarray(np.where(x >= 0, above(x), sign * below(x)) + output.zero_point)
+        above = profile.rescale(node.op, source.scale, over=output.scale)
+        if above.rounding is Rounding.Q8:  # XNNPACK applies the slope, sign and all, to that ratio
+            below = profile.rescale(node.op, above.ratio, abs(self.alpha), over=1)(sign * x)
+        else:
+            sloped = profile.rescale(node.op, source.scale, abs(self.alpha), over=output.scale)
+            below = sign * sloped(x)
+        return np.asarray(np.where(x >= 0, above(x), below) + output.zero_point)
 
 
 @register("PRELU")

@@ -10,7 +10,7 @@ from pytflite.kernels.base.checks import require, require_type
 from pytflite.kernels.base.custom_options import real_option
 from pytflite.kernels.base.fused_activation import requantize_to
 from pytflite.kernels.base.tensor_types import QUANTIZED
-from pytflite.numerics.affine import broadcastable, dequantize, quantize
+from pytflite.numerics.affine import broadcastable, dequantize, quantize, quantize_to_even
 from pytflite.numerics.rescale import Requantize
 from pytflite.runtime.node import Kernel, Node
 from pytflite.runtime.registry import register
@@ -57,7 +57,8 @@ class Quantize(Kernel):
         if self.requantize:
             output.data[...] = self.requantize(x.data.astype("int64") - x.zero_point)
             return
-        output.data[...] = quantize(x.data, self.scales, self.zero_points, output.dtype)
+        convert = quantize_to_even if node.profile.quantizes_to_even else quantize
+        output.data[...] = convert(x.data, self.scales, self.zero_points, output.dtype)
         if output.type in PACKED_BITS:
             output.data.clip(*output.type.limits, out=output.data)
 

@@ -19,7 +19,7 @@ from pytflite.arrays import Array
 from pytflite.errors import OperatorError
 from pytflite.format.enums import TensorType as T
 from pytflite.kernels.base.checks import require, require_type
-from pytflite.kernels.base.fused_activation import real_bounds, requantize_to
+from pytflite.kernels.base.fused_activation import quantized_bounds, real_bounds, requantize_to
 from pytflite.kernels.base.scratch_limit import buffer_bytes
 from pytflite.kernels.linear.blockwise import scale_blocks
 from pytflite.numerics.fast_requantize import FastRequantize, has_fast_form, largest_chunk
@@ -206,7 +206,7 @@ class IntegerWeightedSum:
                 node.op, x.scale, scales, over=output.scale, wide=self.is_wide
             )
             rescale = Rescale.of(rescale.ratio, rounding) if rounding else rescale
-            self.requantize = requantize_to(output, rescale, activation)
+            self.requantize = requantize_to(output, rescale, quantized_bounds(node, activation))
         largest_input = _largest(x, self.input_zero_point)
         self.largest_sum = operands.largest_sum(largest_input, self.weight_zero_point)
         self.dtype = exact_type(self.largest_sum)

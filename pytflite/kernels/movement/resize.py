@@ -12,12 +12,13 @@ from pytflite.kernels.base.checks import require, require_rank, require_same_typ
 from pytflite.kernels.base.integer_inputs import vector
 from pytflite.kernels.base.tensor_types import QUANTIZED
 from pytflite.numerics.fixed_point import round_half_away
-from pytflite.numerics.rescale import round_product
+from pytflite.numerics.rescale import Rounding, round_product
 from pytflite.runtime.node import Kernel, Node
 from pytflite.runtime.registry import register
 
-FRACTION_BITS = 10  # of the weights for int8 and int16
-_ONE = 1 << FRACTION_BITS
+_FRACTION_BITS = 10  # of the weights for int8 and int16
+_ONE = 1 << _FRACTION_BITS
+_FINE_FRACTION_BITS = 11  # of XNNPACK's weights
 _MAX_SIDE = 2**24  # beyond it, float32 cannot tell one position from the next
 _HALF = np.float32(0.5)
 
@@ -27,7 +28,7 @@ class Taps(NamedTuple):
 
     low: Array
     high: Array
-    weight: Array  # of `high`: float32, or int32 with FRACTION_BITS
+    weight: Array  # of `high`: float32, or int32 with the kernel's `fraction_bits`
 
 
 def _spans(length: int, count: int, options: Options) -> tuple[int, int]:
@@ -56,6 +57,17 @@ def _fixed_point_taps(length: int, count: int, options: Options) -> Taps:
     positions = (first + step * np.arange(count)).clip(0, _ONE * (length - 1))
     low, weight = np.divmod(positions, _ONE)
     return Taps(low, low + (weight > 0), weight.astype(np.int32))
+
+
+def _fine_taps(length: int, count: int, options: Options) -> Taps:
+    """XNNPACK's: the positions are float32, and only each weight is cut to fixed point."""
+    source, target = _spans(length, count, options)
+    step = np.float32(source) / np.float32(target)
+    first = _HALF * step - _HALF if options.half_pixel_centers else 0
+    positions = (np.arange(count, dtype=np.float32) * step + first).clip(0, length - 1)
+    low = positions.astype(np.intp)
+    weight = np.rint((positions - low) * 2**_FINE_FRACTION_BITS)
+    return Taps(low, np.minimum(low + 1, length - 1), weight.astype(np.int32))
 
 
 def _nearest(length: int, count: int, options: Options) -> Array:
@@ -95,18 +107,23 @@ class ResizeBilinear(Resize):
             not (options.align_corners and options.half_pixel_centers),
             "align_corners and half_pixel_centers exclude each other",
         )
-        self.is_fixed_point = node.inputs[0].type in (T.INT8, T.INT16)
-        taps = _fixed_point_taps if self.is_fixed_point else _float_taps
+        type_, profile = node.inputs[0].type, node.profile
+        # There is no multiplier here, but a single-rounding build sends ties up all the same.
+        self.fraction_bits, self.rounding, taps = 0, profile.rounding, _float_taps
+        if profile.resize_with_11_bits and type_ in QUANTIZED:
+            self.fraction_bits, self.rounding = _FINE_FRACTION_BITS, Rounding.SINGLE
+            taps = _fine_taps
+        elif type_ in (T.INT8, T.INT16):
+            self.fraction_bits, taps = _FRACTION_BITS, _fixed_point_taps
         self.rows, self.columns = (taps(*lengths, options) for lengths in self.lay_out(node))
 
     def eval(self, node: Node) -> None:
         x, output = node.inputs[0].data, node.outputs[0].data
-        if self.is_fixed_point:
-            rows = sum(_weighted(x, self.rows, 1, _ONE))
+        if bits := self.fraction_bits:
+            rows = sum(_weighted(x, self.rows, 1, 1 << bits))
             wide = np.asarray(rows, np.int32 if x.itemsize == 1 else np.int64)
-            left, right = _weighted(wide, self.columns, 2, _ONE)
-            # There is no multiplier here, but a single-rounding build sends ties up all the same.
-            output[...] = round_product(left + right, 0, 2 * FRACTION_BITS, node.profile.rounding)
+            left, right = _weighted(wide, self.columns, 2, 1 << bits)
+            output[...] = round_product(left + right, 0, 2 * bits, self.rounding)
             return
         top, bottom = _weighted(x, self.rows, 1, 1)
         top_left, top_right = _weighted(top, self.columns, 2, 1)

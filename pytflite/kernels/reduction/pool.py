@@ -73,7 +73,7 @@ class Pool(ScratchLimited):
         require_possible_windows(node, ((span.outputs, span.taps) for span in self.window))
         activation = options.fused_activation_function
         self.low, self.high = (
-            real_bounds(activation) if x.type in FLOATS else quantized_bounds(activation, output)
+            real_bounds(activation) if x.type in FLOATS else quantized_bounds(node, activation)
         )
         self.channels, self.dtype = x.shape[3], x.dtype
         self.plan_parts(node, x.shape[0])

@@ -14,7 +14,7 @@ from pytflite.kernels.base.integer_inputs import integers
 from pytflite.kernels.base.shapes import resolve_axis
 from pytflite.kernels.base.tensor_types import FLOATS, INDICES, QUANTIZED
 from pytflite.numerics.affine import quantize
-from pytflite.numerics.rescale import Requantize, Rescale
+from pytflite.numerics.rescale import FloatRequantize, Requantize, Rescale
 from pytflite.runtime.node import Kernel, Node
 from pytflite.runtime.registry import register
 from pytflite.runtime.tensor import Tensor
@@ -127,7 +127,7 @@ class Sum(Reduce):
     types: ClassVar[Collection[T]] = (*_NUMBERS, T.BOOL)
     combine = np.add
 
-    requantize: Requantize | None  # for the sum of (x - its zero point), if that is quantised
+    requantize: Requantize | FloatRequantize | None  # for a quantised sum, less `zero_points_sum`
 
     def prepare(self, node: Node) -> None:
         super().prepare(node)
@@ -136,14 +136,23 @@ class Sum(Reduce):
         if _is_quantized(x):
             self.sums = node.scratch(output.shape, np.int32)
             self.zero_points_sum = np.int64(x.zero_point * self.count).astype(np.int32)
-            # For an empty input the native runtimes store 0, not the zero point.
-            nothing = Requantize(Rescale.of(0, node.profile.rounding), 0, 0, 0)
-            self.requantize = requantize_to(output, self.rescale(node)) if self.count else nothing
+            if not self.count:  # the native runtimes then store 0, not the zero point
+                self.requantize = Requantize(Rescale.of(0, node.profile.rounding), 0, 0, 0)
+            elif node.profile.sum_in_float32:  # which takes the zero points off after the product
+                factor, limits = self.factor(node), np.iinfo(output.dtype)
+                offset = output.zero_point - np.float32(self.zero_points_sum) * factor
+                self.requantize = FloatRequantize(factor, offset, limits.min, limits.max)
+                self.zero_points_sum = np.int32(0)
+            else:
+                self.requantize = requantize_to(output, self.rescale(node))
         elif x.type is T.FLOAT16:  # it has too few digits for a running sum
             self.sums = node.scratch(output.shape, np.float32)
 
     def rescale(self, node: Node) -> Rescale:
         return node.profile.rescale(node.op, node.inputs[0].scale, over=node.outputs[0].scale)
+
+    def factor(self, node: Node) -> np.float32:
+        return np.float32(node.inputs[0].scale) / np.float32(node.outputs[0].scale)
 
     def eval(self, node: Node) -> None:
         x, output = node.inputs[0].data, node.outputs[0].data
@@ -169,6 +178,9 @@ class Mean(Sum):
 
     def rescale(self, node: Node) -> Rescale:
         return _divided(super().rescale(node), self.count)
+
+    def factor(self, node: Node) -> np.float32:
+        return super().factor(node) * (1 / np.float32(self.count))
 
     def eval(self, node: Node) -> None:
         x, output = node.inputs[0].data, node.outputs[0].data

@@ -5,11 +5,21 @@ from dataclasses import replace
 from pytflite.jit.codegen.ir import F32, F64, I16, I32, I64, Value
 
 _SIGN_BIT = 2**31
+# Adding 1.5 * 2^23 to a float32 rounds it to a whole number, and leaves that in its low bits.
+_ROUNDER, _ROUNDER_BITS = 1.5 * 2**23, 0x4B400000
 
 
 def round_to_integer(x: Value, low: int, high: int) -> Value:
     """Ties go away from zero, and a NaN gives `low`."""
     return _round_away(x.like(low).max(x).min(high), signed=low < 0)
+
+
+def round_to_even(x: Value, low: int) -> Value:
+    """A float32 to the nearest integer that is at least `low`, which must be -2^22 or more.
+
+    A number past 2^22 gives some result past 2^22.
+    """
+    return (x.max(low) + _ROUNDER).view(I32) - _ROUNDER_BITS
 
 
 def _round_away(x: Value, signed: bool) -> Value:
@@ -101,6 +111,14 @@ def round_in_float(x: Value, ratio: Value, low: int, high: int, shrinks: bool) -
     return round_to_integer(scaled, low, high)
 
 
+def round_in_float32(x: Value, ratio: Value, low: int) -> Value:
+    return round_to_even(x.astype(F32) * ratio, low)
+
+
+def requantize_in_float32(x: Value, factor: float, offset: float, low: int, high: int) -> Value:
+    return clamp_narrow(round_to_even(x.astype(F32) * factor + offset, low), low, high)
+
+
 def high_multiply(a: Value, b: Value | int) -> Value:
     """SaturatingRoundingDoublingHighMul, for factors that are not both -2^31."""
     return ((a.astype(I64) * a.like(b).astype(I64) + 2**30) >> 31).astype(I32)
@@ -145,6 +163,12 @@ def centre_and_rescale(
 
 def quantize(x: Value, scale: Value, zero_point: int, low: int, high: int) -> Value:
     return round_to_integer(x / scale, low - zero_point, high - zero_point) + zero_point
+
+
+def quantize_to_even(x: Value, reciprocal: Value, zero_point: int, low: int, high: int) -> Value:
+    """A NaN gives `high`."""
+    steps = x.like(high - zero_point).min(x * reciprocal)
+    return round_to_even(steps, low - zero_point) + zero_point
 
 
 def dequantize(x: Value, scale: Value, zero_point: int) -> Value:
