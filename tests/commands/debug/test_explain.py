@@ -80,7 +80,7 @@ def test_a_double_rounding_worked_by_hand():
         "clamp": "-128 to 127",
         "result": 12,
     }
-    assert explanation.results == {"litert": 11, "micro": 12}
+    assert {"litert": 11, "xnnpack": 11, "micro": 12}.items() <= explanation.results.items()
     assert (explanation.parts_at, explanation.differing_count) == ("first rounding", 1)
 
 
