@@ -55,9 +55,21 @@ def _fitted(cell: str, width: int) -> list[str]:
         return [text]
     if not isinstance(cell, Name):
         return [line.plain.rstrip() for line in Text(text).wrap(Console(), width, overflow="fold")]
+    if cell_len(text := _from_its_number(text)) <= width:
+        return [text]
     if (kept := width - len(_ELLIPSIS)) < 0:
         return [_start(text, width)]
     return [_start(text, kept // 3) + _ELLIPSIS + _start(text[::-1], kept - kept // 3)[::-1]]
+
+
+def _from_its_number(text: str) -> str:
+    """A module's path without the start, since the number is what tells one block from the next."""
+    label, space, path = text.rpartition(" ")
+    parts = path.split(".")
+    if not all(part.isidentifier() or part.isdigit() for part in parts):
+        return text
+    first = next((at for at, part in enumerate(parts[:-2]) if part.isdigit()), 0)
+    return f"{label}{space}{'.' * bool(first)}{'.'.join(parts[first:])}"
 
 
 def _start(text: str, width: int) -> str:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from pytflite.commands.bench.bench import BenchResult, NodeTime
+from pytflite.format.tensor_names import short_name
 from pytflite.render.report import Line, Name, Report, Table
 from pytflite.render.text import duration_text, place_text
 
@@ -42,6 +43,9 @@ def _profile(nodes: Sequence[NodeTime], full: bool) -> Report:
     listed = nodes if full else sorted(nodes, key=lambda node: -node.seconds)[:_SLOWEST]
     yield Table(
         (">node", "operator", ">time", ">share", "output"),
-        [(place_text(n.subgraph, n.index), n.op, *cost(n.seconds), Name(n.output)) for n in listed],
+        [
+            (place_text(n.subgraph, n.index), n.op, *cost(n.seconds), Name(short_name(n.output)))
+            for n in listed
+        ],
         "Nodes" if full else "Slowest nodes",
     )

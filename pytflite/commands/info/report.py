@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 from pytflite.commands.info.info import ModelInfo, SubgraphInfo, TensorInfo
 from pytflite.format.records import ModelCard, TensorCard
+from pytflite.format.tensor_names import short_name
 from pytflite.render.report import Line, Name, Report, Table
 from pytflite.render.text import place_text, shape_text
 
@@ -56,7 +57,7 @@ def _contents(model: ModelInfo) -> Report:
     ]
     yield Table(("operator", ">version", ">nodes", "supported"), operators, "Operators")
     for graph in model.subgraphs:
-        state = [_tensor_row(t, Name(t.name)) for t in graph.tensors if t.is_state]
+        state = [_tensor_row(t, Name(short_name(t.name))) for t in graph.tensors if t.is_state]
         yield Table(_TENSOR_HEADERS, state, f"State of subgraph {graph.index}")
     metadata = [(m.name, f"{m.bytes:,}", Name(m.text or "")) for m in model.metadata]
     yield Table(("name", ">bytes", "text"), metadata, "Metadata")
@@ -90,7 +91,7 @@ def _subgraph(graph: SubgraphInfo) -> Report:
     owner = f"subgraph {graph.index} {graph.name}".strip()
     nodes = [(n.index, n.op, _indices(n.inputs), _indices(n.outputs)) for n in graph.nodes]
     yield Table((">node", "operator", "inputs", "outputs"), nodes, f"Nodes of {owner}")
-    tensors = [_tensor_row(tensor, Name(tensor.name)) for tensor in graph.tensors]
+    tensors = [_tensor_row(tensor, Name(short_name(tensor.name))) for tensor in graph.tensors]
     yield Table(_TENSOR_HEADERS, tensors, f"Tensors of {owner}")
 
 

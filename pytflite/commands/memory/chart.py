@@ -2,6 +2,7 @@
 
 from pytflite.commands.memory.memory import MemoryPlan, PlacedBuffer
 from pytflite.commands.memory.report import moment_text
+from pytflite.format.tensor_names import short_name
 from pytflite.render.chart import INK, Axis, Chart, round_ticks
 from pytflite.render.text import place_text, printable
 
@@ -60,7 +61,7 @@ def _draw_buffer(chart: Chart, buffer: PlacedBuffer) -> None:
     box = {"x": x, "y": y, "width": width, "height": height, "stroke_width": min(0.6, width / 8)}
     chart.add("rect", tooltip, fill=_FILLS[buffer.kind], stroke=INK, **box)
     room = (width - 4) / _CHARACTER_WIDTH
-    labels = (f"{buffer.tensor} {printable(buffer.name)}", str(buffer.tensor))
+    labels = (f"{buffer.tensor} {printable(short_name(buffer.name))}", str(buffer.tensor))
     fitting = [label for label in labels if len(label) <= room]
     if buffer.tensor is not None and fitting and height >= 14:
         chart.text(fitting[0], x + 3, y + 11, font_size=11, pointer_events="none")

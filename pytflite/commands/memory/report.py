@@ -1,6 +1,7 @@
 """What `pytflite memory` prints."""
 
 from pytflite.commands.memory.memory import MemoryPlan, Moment, PlacedBuffer
+from pytflite.format.tensor_names import short_name
 from pytflite.render.report import Line, Name, Report, Table
 from pytflite.render.text import place_text
 
@@ -40,7 +41,10 @@ def _sizes(plan: MemoryPlan) -> Report:
 def _buffers(title: str, buffers: list[PlacedBuffer]) -> Table:
     return Table(
         (">offset", ">size", "time", "buffer", "name"),
-        [(f"{b.offset:,}", f"{b.size:,}", _lifetime(b), _owner(b), Name(b.name)) for b in buffers],
+        [
+            (f"{b.offset:,}", f"{b.size:,}", _lifetime(b), _owner(b), Name(short_name(b.name)))
+            for b in buffers
+        ],
         title,
     )
 

@@ -186,3 +186,11 @@ def test_notebook_tables_escape_names(show):
     assert "&lt;script&gt;alert(1)&lt;/script&gt;&amp;" in page
     assert "<script" not in page
     assert all(f">{op}</td>" in page for op in ("WHILE", "LESS", "SUB"))
+
+
+def test_the_passes_of_a_loop_count_towards_the_memory_limit():
+    model, inputs = write_model(doubling_loop()), pytflite.Inputs([np.int32([50])], random=True)
+    with pytflite.Limits(memory=100_000):
+        pytflite.run(model, inputs, backend="numpy")
+        with pytest.raises(pytflite.LimitError, match="the trace of every pass"):
+            pytflite.trace(model, inputs, backend="numpy")

@@ -1,6 +1,7 @@
 """What `pytflite extract` prints."""
 
 from pytflite.commands.debug.extract.extract import Extract
+from pytflite.format.tensor_names import short_name
 from pytflite.numerics.profile import profile_named
 from pytflite.render.report import Name, Report, Table
 from pytflite.render.text import shape_text
@@ -11,7 +12,7 @@ def extract_report(result: Extract, numerics: str | None) -> Report:
     profile = profile_named(numerics)
     yield f"{result.arrays}: their inputs, and their outputs with {profile.name} numerics"
     rows = [
-        (role, tensor.index, Name(tensor.name), tensor.type, shape_text(tensor.shape))
+        (role, tensor.index, Name(short_name(tensor.name)), tensor.type, shape_text(tensor.shape))
         for role, tensors in (("input", result.inputs), ("output", result.outputs))
         for tensor in tensors
     ]

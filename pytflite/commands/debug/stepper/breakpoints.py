@@ -7,6 +7,7 @@ from pytflite.commands.debug.notation import parse_place
 from pytflite.commands.debug.statistics import has_non_finite
 from pytflite.commands.debug.stepper.session import Session
 from pytflite.errors import BadValueError
+from pytflite.format.tensor_names import is_in_name
 from pytflite.runtime.node import Node
 
 
@@ -33,7 +34,7 @@ def parse_breakpoint(text: str, session: Session) -> Breakpoint:
     if ops := {o.op for graph in subgraphs for o in graph.operators if o.op.casefold() == wanted}:
         return Breakpoint(f"operator {min(ops)}", lambda node: node.op in ops)
     names = {g.tensors[i].name for g in subgraphs for o in g.operators for i in o.outputs}
-    if matching := {name for name in names if wanted in name.casefold()}:
+    if matching := {name for name in names if is_in_name(text, name)}:
         return Breakpoint(
             f"name {text!r}", lambda node: any(t.name in matching for t in node.outputs)
         )

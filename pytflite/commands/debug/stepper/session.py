@@ -12,6 +12,7 @@ from pytflite.files import FilePath
 from pytflite.format.enums import TensorType
 from pytflite.format.reader import read_file
 from pytflite.format.records import ABSENT
+from pytflite.format.tensor_names import is_in_name
 from pytflite.format.topology import called_subgraphs
 from pytflite.inputs.fit import fit
 from pytflite.inputs.load import load_inputs
@@ -153,7 +154,7 @@ class Session:
 
     def _named(self, text: str) -> Tensor:
         found = [tensor for tensor in self.subgraph_of if tensor.name == text]
-        found = found or [t for t in self.subgraph_of if text.casefold() in t.name.casefold()]
+        found = found or [t for t in self.subgraph_of if is_in_name(text, t.name)]
         if not found:
             raise BadValueError(f"no tensor has {text!r} in its name")
         if len(found) > 1:

@@ -27,6 +27,7 @@ from pytflite.commands.debug.trace.trace import describe
 from pytflite.errors import BadValueError
 from pytflite.files import FilePath, require_suffix, write_npy, write_npz, write_whole
 from pytflite.format.records import ABSENT
+from pytflite.format.tensor_names import short_name
 from pytflite.numerics.affine import real_units
 from pytflite.render.report import Name, Table
 from pytflite.render.terminal import say, show
@@ -130,7 +131,7 @@ class Stepper(Shell):
                 operator.op,
                 self._places(index, operator.inputs),
                 self._places(index, operator.outputs),
-                Name(", ".join(subgraph.tensors[i].name for i in operator.outputs)),
+                Name(", ".join(short_name(subgraph.tensors[i].name) for i in operator.outputs)),
             )
             for position, operator in list(enumerate(subgraph.record.operators))[span]
         ]

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from pytflite.commands.debug.statistics import FIGURES, figures
 from pytflite.commands.debug.trace.records import NonFinite, Trace, TracedTensor, node_label
+from pytflite.format.tensor_names import short_name
 from pytflite.render.report import Line, Name, Report, Table
 from pytflite.render.text import place_text, shape_text
 
@@ -28,7 +29,7 @@ def statistics_table(headers: tuple[str, str], items: Iterable[Labelled]) -> Tab
         *shown, nan_count, inf_count = figures(tensor.statistics)
         counts = [f"NaN {nan_count}" if nan_count else "", f"Inf {inf_count}" if inf_count else ""]
         rows.append((place, Name(title), tensor.type, *shown))
-        rows.append(("", Name(tensor.name), shape_text(tensor.shape), *counts))
+        rows.append(("", Name(short_name(tensor.name)), shape_text(tensor.shape), *counts))
     columns = (f">{headers[0]}", headers[1], "type", *(f">{name}" for name in FIGURES[:-2]))
     return Table(columns, rows)
 
@@ -47,7 +48,7 @@ def _nodes(result: Trace, full: bool, with_inputs: bool) -> Report:
 
 
 def _items(place: str, title: str, tensors: Collection[TracedTensor]) -> list[Labelled]:
-    numbered = [replace(tensor, name=f"{tensor.index} {tensor.name}") for tensor in tensors]
+    numbered = [replace(t, name=f"{t.index} {short_name(t.name)}") for t in tensors]
     return [(place, title, tensor) for tensor in numbered] or [(place, title, None)]
 
 

@@ -19,9 +19,12 @@ from pytflite.inputs.readers.trace_files import write_tensor
 from pytflite.inputs.request import Inputs, files_of
 from pytflite.interpreter.custom import OpsSource
 from pytflite.interpreter.options import run_options
+from pytflite.runtime.budget import Budget
 from pytflite.runtime.entry import Entry, ModelSource, model_bytes
 from pytflite.runtime.node import Node
 from pytflite.runtime.tensor import Storage, Tensor
+
+_RECORD_BYTES = 2048  # about what one tensor's statistics and its entry in the archive take
 
 
 def trace(
@@ -46,7 +49,7 @@ def trace(
             file = stack.enter_context(write_whole(output, inputs=read))
             archive = stack.enter_context(zipfile.ZipFile(file, "w"))
         entry.feed(load_inputs(inputs, entry.inputs))
-        recorder, start = _Recorder(archive), entry.subgraph.index
+        recorder, start = _Recorder(archive, entry.graph.context.budget), entry.subgraph.index
         given = {name: recorder.keep(start, tensor) for name, tensor in entry.inputs.items()}
         nodes = [recorder.visit(node) for node, _ in entry.subgraph.steps()]
         result = Trace(
@@ -80,8 +83,9 @@ def describe(tensor: Tensor, values: Array, key: str | None = None) -> TracedTen
 class _Recorder:
     """Each tensor goes to the archive as soon as it exists, so memory holds only statistics."""
 
-    def __init__(self, archive: zipfile.ZipFile | None) -> None:
-        self.archive = archive
+    def __init__(self, archive: zipfile.ZipFile | None, budget: Budget) -> None:
+        self.archive, self._budget = archive, budget
+        self._held = 0
         self.first_non_finite: NonFinite | None = None
         self._counts: Counter[Node | Tensor] = Counter()
         self._latest: dict[Tensor, TracedTensor] = {}
@@ -89,6 +93,8 @@ class _Recorder:
     def visit(self, node: Node) -> TracedNode:
         variables = [tensor for tensor in node.inputs if tensor.storage is Storage.STATE]
         written = dict.fromkeys(node.outputs + variables)
+        self._held += _RECORD_BYTES * max(len(written), 1)
+        self._budget.require(self._held, "the trace of every pass so far")
         outputs = [self.keep(node.subgraph_index, tensor) for tensor in written]
         visit = self._count(node)
         traced = TracedNode(
