@@ -14,7 +14,7 @@ from pytflite.errors import BadValueError
 from pytflite.inputs.request import Inputs
 from pytflite.interpreter.options import BACKENDS
 from pytflite.limits import Limits
-from pytflite.numerics.profile import PROFILES, describe_profiles
+from pytflite.numerics.profile import DEFAULT_PROFILE, describe_profiles
 from pytflite.render.report import Report
 from pytflite.render.strict_json import print_json
 from pytflite.render.terminal import show
@@ -56,7 +56,11 @@ def output_option(help_: str) -> Any:
 def _running(
     numerics: Annotated[
         str | None,
-        Option(metavar="|".join(PROFILES), help=f"Whose integers to give: {describe_profiles()}."),
+        Option(
+            metavar="NAME",
+            help=f"Whose integers to give: {describe_profiles()}. "
+            f"With none, {DEFAULT_PROFILE.description}.",
+        ),
     ] = None,
     backend: Annotated[
         str, Option(metavar="|".join(BACKENDS), help="auto is jit where llvmlite is installed.")

@@ -37,7 +37,8 @@ class ResizeError(BadValueError, BadStateError):
 class Interpreter:
     """Runs a .tflite model. It takes all of LiteRT's arguments and has all of its methods.
 
-    `numerics` names the runtime whose integers it gives: "litert" or "micro". `backend` is
+    `numerics` names the runtime whose integers it gives, such as "litert" or "micro". With none it
+    gives LiteRT's reference integers, and the true value where those are wrong. `backend` is
     "numpy", "jit", or "auto", which is "jit" where llvmlite is installed. With `arena_size`,
     allocation fails, saying what is needed, if the memory plan takes more bytes than that.
     With `scratch_limit`, large layers run slice by slice in that many bytes of working memory.

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from pytflite.arrays import Array
-from pytflite.numerics.rescale import Requantize, Rounding
+from pytflite.numerics.rescale import Requantize, Rounding, SaturatingRescale
 
 _CHUNK = 8192  # elements: their 64-bit products stay in cache, and off the system's allocator
 _MOST_PIXELS_IN_A_ROW = 64
@@ -14,6 +14,8 @@ _MOST_PIXELS_IN_A_ROW = 64
 def has_fast_form(how: Requantize) -> bool:
     """Whether `FastRequantize` can stand in for it."""
     rescale = how.rescale
+    if isinstance(rescale, SaturatingRescale):
+        return False
     return rescale.rounding is Rounding.DOUBLE and bool(np.all(rescale.exponent <= 0))
 
 

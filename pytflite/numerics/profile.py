@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from pytflite.arrays import Array
 from pytflite.errors import BadValueError
 from pytflite.format.records import SubgraphRecord
-from pytflite.numerics.rescale import Rescale, Rounding
+from pytflite.numerics.rescale import ANY_INT32, Rescale, Rounding, true_rescale
 from pytflite.numerics.xnnpack_delegate import reasons_to_leave
 
 
@@ -50,6 +50,8 @@ class Profile:
     always_wide: frozenset[str] = frozenset()
     # Integer operators that expect one weight scale, and read a list of them as 0.
     one_weight_scale: frozenset[str] = frozenset()
+    # A quantised value that overflows wraps, as in native code; or it is the true one, saturated.
+    wraps: bool = True
 
     # Activations and other functions of one value.
 
@@ -70,6 +72,7 @@ class Profile:
     add_shifts_powers_of_two: bool = True  # int16 ADD and SUB with such scales; or they rescale
     add_clamps_int32: bool = True  # or int32 ADD ignores its fused activation
     add_n_starts_from_stored_zero: bool = False  # int8 ADD_N and CUMSUM; or from a real zero
+    empty_sum_is_stored_zero: bool = True  # quantised SUM and MEAN; or it is a real zero
     arg_max_takes_leading_nan: bool = False  # ARG_MIN too; or they skip every NaN
     reduce_max_starts_from_first: bool = True  # REDUCE_MIN too, over all axes; or a finite limit
 
@@ -85,8 +88,10 @@ class Profile:
     lstm_saturates_terms: bool = False  # each term of a gate's sum, to 16 bits; or only the sum
     lstm_cell_by_shifts: bool = True  # the cell state's two terms; or they are rescaled
     lstm_hidden_from_intermediate: bool = True  # the output's scale; or from the hidden state
+    lstm_loses_output_term: bool = True  # the output gate's recurrent one, if gates have 8 bits
     svdf_state_has_zero_point: bool = False  # or SVDF ignores it
     reset_clears_resources: bool = False  # resource variables return to zero; or they are kept
+    unassigned_variables_are_zero: bool = False  # or reading one that nothing assigns is an error
 
     def ratio(self, op: str, *scales: ArrayLike, over: ArrayLike) -> Array:
         """The product of `scales` divided by `over`, in the precision that `op` uses."""
@@ -94,10 +99,23 @@ class Profile:
         product = functools.reduce(np.multiply, (np.asarray(scale, precision) for scale in scales))
         return np.asarray(product / np.asarray(over, precision), np.float64)
 
-    def rescale(self, op: str, *scales: ArrayLike, over: ArrayLike, wide: bool = False) -> Rescale:
-        """How `op` multiplies by that ratio. `wide` says that its accumulator has 64 bits."""
-        rounding = self.rounding_by_op.get(op, Rounding.WIDE if wide else self.rounding)
-        return Rescale.of(self.ratio(op, *scales, over=over), rounding)
+    def rescale(
+        self,
+        op: str,
+        *scales: ArrayLike,
+        over: ArrayLike,
+        wide: bool = False,
+        largest: int = ANY_INT32,
+        rounding: Rounding | None = None,
+    ) -> Rescale:
+        """How `op` multiplies by that ratio. `wide` says that its accumulator has 64 bits.
+
+        `largest` bounds the magnitude of what is multiplied. A tight bound lets a profile that
+        never wraps prove that it needs no guard. `rounding`, if given, replaces the profile's.
+        """
+        rounding = rounding or self.rounding_by_op.get(op, Rounding.WIDE if wide else self.rounding)
+        ratio = self.ratio(op, *scales, over=over)
+        return Rescale.of(ratio, rounding) if self.wraps else true_rescale(ratio, rounding, largest)
 
 
 LITERT = Profile(
@@ -135,6 +153,7 @@ MICRO = Profile(
     lstm_hidden_from_intermediate=False,
     svdf_state_has_zero_point=True,
     reset_clears_resources=True,
+    unassigned_variables_are_zero=True,
 )
 
 _PRODUCTS = (
@@ -162,14 +181,29 @@ XNNPACK = replace(
 
 # Every list of runtimes that a user can name is derived from this one.
 PROFILES = {profile.name: profile for profile in (LITERT, XNNPACK, MICRO)}
-DEFAULT_PROFILE = LITERT
+
+# It stands for no runtime, so it is not in that list, and is no target for `check`.
+DEFAULT_PROFILE = replace(
+    LITERT,
+    name="default",
+    description="litert's integers, but the true value where LiteRT is wrong",
+    one_weight_scale=frozenset(),
+    wraps=False,
+    empty_sum_is_stored_zero=False,
+    lstm_loses_output_term=False,
+)
+
+
+def numerics_names() -> list[str]:
+    """All that `numerics=` takes."""
+    return [DEFAULT_PROFILE.name, *PROFILES]
 
 
 def profile_named(name: str | None = None) -> Profile:
-    if name is None:
+    if name is None or name == DEFAULT_PROFILE.name:
         return DEFAULT_PROFILE
     if name not in PROFILES:
-        raise BadValueError(f"numerics must be one of {', '.join(PROFILES)}, not {name!r}")
+        raise BadValueError(f"numerics must be one of {', '.join(numerics_names())}, not {name!r}")
     return PROFILES[name]
 
 

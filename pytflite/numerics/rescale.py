@@ -45,6 +45,7 @@ _RATIO_LIMITS = {
     Rounding.Q8: 2.0**22,
 }
 FLOAT32_LIMIT = 2**22  # where the results of Rounding.FLOAT32 saturate
+ANY_INT32 = 2**31 - 1  # a bound on magnitudes, for a kernel that knows no tighter one
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,12 +67,7 @@ class Rescale:
     @classmethod
     def of(cls, ratio: ArrayLike, rounding: Rounding) -> Self:
         """From a ratio of scales, which must be in the range that the rounding can hold."""
-        ratio = np.asarray(ratio, np.float64)
-        limit = _RATIO_LIMITS[rounding]
-        if not np.all((ratio >= 0) & (ratio < limit)):
-            raise OperatorError(
-                f"the scales give a ratio of {ratio.max():g}, outside the range 0 to {limit:g}"
-            )
+        ratio = _checked(ratio, _RATIO_LIMITS[rounding])
         if rounding is Rounding.Q8:
             return cls(ratio, np.rint(ratio * 2**8).astype(np.int64), np.array(31 - 8), rounding)
         mantissa, exponent = quantize_multiplier(ratio)
@@ -128,7 +124,63 @@ class Rescale:
         """
         left, right = np.maximum(self.exponent, 0), np.maximum(-self.exponent, 0)
         halves = 2**30 + ((1 << right) >> 1 << 31)
-        return left if left.any() else None, halves, np.where(right, 2**31, 0), 31 + right
+        return left if left.any() else None, halves, np.minimum(right, 1) << 31, 31 + right
+
+
+@dataclass(frozen=True, eq=False)
+class SaturatingRescale(Rescale):
+    """A `Rescale` that never wraps. Make one with `saturating`, which knows when none is needed.
+
+    For x from `-reach` up to `reach` it is `native`. Past that the native formula would overflow,
+    so the result is the product in float64, rounded and saturated to 32 bits.
+    """
+
+    native: Rescale
+    reach: Array
+    largest: int  # a bound on the magnitude of x
+
+    def __call__(self, x: ArrayLike) -> Array:
+        x = np.asarray(x, np.int64)
+        true = round_half_away((x * self.ratio).clip(-(2.0**31), 2.0**31 - 1)).astype(np.int64)
+        return np.where(self.is_native_for(x), self.native(x), true)
+
+    def is_native_for(self, x: ArrayLike) -> Array:
+        return np.asarray((-self.reach <= x) & (self.reach > x))
+
+
+def saturating(rescale: Rescale, largest: int) -> Rescale:
+    """`rescale` made safe for any x up to `largest` in magnitude. It must have its true exponent.
+
+    That is `rescale` itself if nothing can overflow, so an ordinary layer pays nothing.
+    """
+    ratio, mantissa, exponent = rescale.ratio, rescale.mantissa, rescale.exponent
+    is_wide = rescale.rounding is Rounding.WIDE
+    if rescale.rounding is Rounding.FLOAT and np.all(ratio * float(largest) < 2.0**62):
+        return rescale
+    # A ratio too small for a mantissa counts as 0, which is true only while x fits in 32 bits.
+    bits = np.minimum(31 - exponent, np.where(is_wide & (mantissa > 0), 47, 31))
+    most = 14 if is_wide else 30  # the largest exponent that the formula can shift by
+    reach = np.where(exponent > most, 0, 2.0**bits).astype(np.int64)
+    leaves_room = ratio * float(largest) < 2.0**31 - 2.0**16  # for a zero point
+    if np.all((float(largest) < reach) & leaves_room):
+        return rescale
+    native = Rescale(ratio, mantissa, np.minimum(exponent, most), rescale.rounding)
+    return SaturatingRescale(ratio, mantissa, exponent, rescale.rounding, native, reach, largest)
+
+
+def true_rescale(ratio: ArrayLike, rounding: Rounding, largest: int) -> Rescale:
+    """`Rescale.of` without its faults: any ratio will do, and results saturate."""
+    ratio = _checked(ratio, np.inf)
+    return saturating(Rescale(ratio, *quantize_multiplier(ratio), rounding), largest)
+
+
+def _checked(ratio: ArrayLike, limit: float) -> Array:
+    ratio = np.asarray(ratio, np.float64)
+    if not np.all((ratio >= 0) & (ratio < limit)):
+        raise OperatorError(
+            f"the scales give a ratio of {ratio.max():g}, outside the range 0 to {limit:g}"
+        )
+    return ratio
 
 
 @dataclass(frozen=True, eq=False)

@@ -119,7 +119,7 @@ def test_custom_operators(cli, save, tmp_path):
     (tmp_path / "neg.tflite").write_bytes(unary("NEG"))
     (tmp_path / "ops.py").write_text('CUSTOM_OPS = {"Flip": lambda x: -x}')
     arguments = "compare", tmp_path / "neg.tflite", model, "--random"
-    assert "model.tflite@litert: " in cli.refusal(*arguments)
+    assert "model.tflite@default: " in cli.refusal(*arguments)
     assert cli(*arguments, "--ops", tmp_path / "ops.py").status == 0
 
 

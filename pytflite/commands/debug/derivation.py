@@ -20,7 +20,7 @@ from pytflite.kernels.linear.conv import Conv2D, DepthwiseConv2D
 from pytflite.kernels.linear.fully_connected import FullyConnected
 from pytflite.kernels.linear.weighted_sums import IntegerWeightedSum
 from pytflite.numerics.fixed_point import narrow_mantissa, rounding_shift
-from pytflite.numerics.rescale import Requantize, Rescale, Rounding
+from pytflite.numerics.rescale import Requantize, Rescale, Rounding, SaturatingRescale
 from pytflite.runtime.node import Node
 
 Value = int | float | str | None
@@ -114,7 +114,11 @@ def _requantized(accumulator: int, how: Requantize, channel: int = 0) -> Iterato
     fields = how.rescale.ratio, how.rescale.mantissa, how.rescale.exponent
     ratio, mantissa, exponent = (np.asarray(f.flat[channel if f.size > 1 else 0]) for f in fields)
     yield _integer_line("accumulator", accumulator)
-    yield from _rescaled(accumulator, Rescale(ratio, mantissa, exponent, how.rescale.rounding))
+    rounding = how.rescale.rounding
+    if isinstance(how.rescale, SaturatingRescale):
+        is_native = how.rescale.is_native_for(accumulator)
+        rounding = rounding if is_native.flat[channel % is_native.size] else Rounding.FLOAT
+    yield from _rescaled(accumulator, Rescale(ratio, mantissa, exponent, rounding))
     yield Line("zero point", how.zero_point)
     yield Line("clamp", f"{how.low} to {how.high}")
 

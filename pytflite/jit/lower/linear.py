@@ -90,10 +90,9 @@ def _integer(
         dot = target.byte_dot
     if dot.input == U8:
         x, zero_point = _unsigned(builder, x, zero_point), zero_point + 128
-    only_if(
-        not weighted_sum.is_wide or (weighted_sum.largest_sum < 2**31 and zero_point == 0),
-        "its sums may not fit in 32 bits",
-    )
+    # A stored value is at most twice as large as the largest that is centred.
+    largest_sum = weighted_sum.largest_sum * (2 if zero_point else 1)
+    only_if(not weighted_sum.is_wide or largest_sum < 2**31, "its sums may not fit in 32 bits")
     sums = linear_map.sums(builder, BoundedInput(x, zero_point, largest), dot)
     bias = -zero_point * linear_map.weights.sum((1, 2, 3), dtype=I64)
     if operands.bias:
@@ -103,7 +102,6 @@ def _integer(
         sums = builder.apply(formula(basic.convert, I64), sums, dtype=I64)
         sums = builder.apply(formula(basic.add), sums, LazyArray.constant(bias))
         return requantize(builder, sums, how, dtype)
-    # A stored value is at most twice as large as the largest that is centred.
     largest = 2 * weighted_sum.largest_sum
     return requantize_channels(builder, sums, bias, how, dtype, largest=largest, run=linear_map.run)
 

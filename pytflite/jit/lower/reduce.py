@@ -3,7 +3,7 @@
 import numpy as np
 
 from pytflite.jit.codegen.formula import formula
-from pytflite.jit.codegen.ir import F32, I32
+from pytflite.jit.codegen.ir import F32
 from pytflite.jit.codegen.reducer import Reducer
 from pytflite.jit.codegen.vector import basic
 from pytflite.jit.lower.dispatch import lower, only_if
@@ -21,8 +21,9 @@ def _(kernel: Sum, node: Node, builder: Builder) -> None:
         kernel.requantize or output.dtype == F32, "only float32 and quantised sums are compiled"
     )
     if kernel.requantize:
-        sums = _reduce(kernel, node, builder, Reducer(formula(basic.add), 0, I32))
-        sums = builder.apply(formula(basic.offset, I32, -int(kernel.zero_points_sum)), sums)
+        dtype = kernel.zero_points_sum.dtype
+        sums = _reduce(kernel, node, builder, Reducer(formula(basic.add), 0, dtype))
+        sums = builder.apply(formula(basic.offset, dtype, -int(kernel.zero_points_sum)), sums)
         builder[output] = requantize(builder, sums, kernel.requantize, output.dtype)
         return
     sums = _reduce(kernel, node, builder, Reducer(formula(basic.add), 0, F32))

@@ -8,9 +8,17 @@ from pytflite.arrays import Array
 from pytflite.jit.codegen.formula import formula
 from pytflite.jit.codegen.ir import F32, F64, I32, I64, DType, Value
 from pytflite.jit.codegen.vector import basic, fixed_point
+from pytflite.jit.lower.dispatch import only_if
 from pytflite.jit.plan.builder import Builder, LazyArray
 from pytflite.numerics.fixed_point import narrow_mantissa
-from pytflite.numerics.rescale import FLOAT32_LIMIT, FloatRequantize, Requantize, Rescale, Rounding
+from pytflite.numerics.rescale import (
+    FLOAT32_LIMIT,
+    FloatRequantize,
+    Requantize,
+    Rescale,
+    Rounding,
+    SaturatingRescale,
+)
 
 
 def requantize(
@@ -34,6 +42,8 @@ def apply_rescale(
 
     Every `Rounding` is compiled here. Other code may add quicker forms, but declines none.
     """
+    if isinstance(rescale, SaturatingRescale):
+        return _saturating(builder, x, rescale, low, high)
     match rescale.rounding:
         case Rounding.DOUBLE:
             return _round_twice(builder, x, rescale)
@@ -75,7 +85,8 @@ def requantize_channels(
     left, right = np.maximum(exponent + 1, 0), np.maximum(-exponent, 1)
     breaks_ties = how.low < zero_point  # or else the clamp hides how negative sums are rounded
     adds_late = not breaks_ties and (largest + int(np.abs(bias).max())) << int(left.max()) < 2**31
-    if rescale.rounding is not Rounding.DOUBLE or run % 2 or (left.any() and not adds_late):
+    is_plain = rescale.rounding is Rounding.DOUBLE and not isinstance(rescale, SaturatingRescale)
+    if not is_plain or run % 2 or (left.any() and not adds_late):
         return requantize(builder, _biased(builder, sums, bias), how, dtype)
     addend = np.where(left, 2**31, 2**30 + (1 << (30 + right)))
     if adds_late:
@@ -99,6 +110,16 @@ def requantize_channels(
 
 def _biased(builder: Builder, sums: LazyArray, bias: Array) -> LazyArray:
     return builder.apply(formula(basic.add), sums, LazyArray.constant(bias, I32))
+
+
+def _saturating(
+    builder: Builder, x: LazyArray, rescale: SaturatingRescale, low: int, high: int
+) -> LazyArray:
+    only_if(x.dtype == I64 or rescale.largest < 2**31, "its sums may not fit in 32 bits")
+    native = apply_rescale(builder, x, rescale.native, low, high)
+    constants = LazyArray.constant(rescale.ratio, F64), LazyArray.constant(rescale.reach, F64)
+    step = formula(fixed_point.native_or_true, low, high)
+    return builder.apply(step, native, x, *constants, dtype=I32)
 
 
 def _round_once(builder: Builder, x: LazyArray, mantissa: Array, shift: Array) -> LazyArray:

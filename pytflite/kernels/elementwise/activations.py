@@ -8,7 +8,7 @@ import numpy as np
 from pytflite.arrays import Array
 from pytflite.format.enums import TensorType as T
 from pytflite.kernels.base.checks import require
-from pytflite.kernels.base.tensor_types import FLOATS, QUANTIZED
+from pytflite.kernels.base.tensor_types import FLOATS, QUANTIZED, largest_centred
 from pytflite.kernels.base.unary import FloatTabulated, Unary
 from pytflite.numerics import libm
 from pytflite.numerics.affine import quantize
@@ -50,20 +50,20 @@ class LogisticOrTanh(FloatTabulated):
                 checked_log2(output.scale) == -15 and source.zero_point == output.zero_point == 0,
                 "int16 needs zero points of 0 and an output scale of 1/32768",
             )
-            return self.from_table(self._table_argument(source.scale, x))
+            return self.from_table(self._table_argument(source.scale, x, node.profile.wraps))
         if source.type is T.INT8 and not node.profile.logistic_by_float_table:
             return self._fixed_point_results(source, x, node.profile.rounding)
         return super().quantized(node, x)
 
-    def _table_argument(self, scale: float, x: Array) -> Array:
+    def _table_argument(self, scale: float, x: Array, wraps: bool) -> Array:
         if (exponent := checked_log2(scale)) is not None and exponent in self.exact_exponents:
             scale = 2.0**exponent
         multiplier, shift = scale * STEPS_PER_UNIT, 0
         while multiplier <= 32767 / 2 and shift <= 30:
             multiplier, shift = multiplier * 2, shift + 1
-        # The product wraps on a scale of several units, which some converted models have.
+        # The product leaves 32 bits on a scale of several units, which some converted models have.
         product = x * int(min(multiplier, 2**31)) + (1 << shift >> 1)
-        return np.asarray(product.astype(np.int32) >> shift)
+        return np.asarray((product.astype(np.int32) if wraps else product) >> shift)
 
     def _fixed_point_results(self, source: Tensor, x: Array, rounding: Rounding) -> Array:
         one = 2 ** (31 - _INTEGER_BITS)
@@ -134,7 +134,9 @@ class Clamp(Unary):
     def quantized(self, node: Node, x: Array) -> Array:
         source, units = node.inputs[0], self.units(node)
         low, high = quantize((self.low, self.high), units.scale, units.zero_point, units.dtype)
-        rescale = node.profile.rescale(node.op, source.scale, over=units.scale)
+        rescale = node.profile.rescale(
+            node.op, source.scale, over=units.scale, largest=largest_centred(source)
+        )
         self.requantize = Requantize(rescale, units.zero_point, int(low), int(high))
         return self.requantize(x - source.zero_point)
 

@@ -11,7 +11,7 @@ from pytflite.format.enums import TensorType as T
 from pytflite.kernels.base.checks import require, require_same_type
 from pytflite.kernels.base.fused_activation import plain_bounds, quantized_bounds, requantize_to
 from pytflite.kernels.base.shapes import broadcast_shape
-from pytflite.kernels.base.tensor_types import FLOATS, QUANTIZED, store
+from pytflite.kernels.base.tensor_types import FLOATS, QUANTIZED, largest_centred, store
 from pytflite.kernels.elementwise.binary_formulas import (
     Formula,
     MultipliedSum,
@@ -25,6 +25,7 @@ from pytflite.numerics.fixed_point import checked_log2
 from pytflite.numerics.rescale import Rescale, Rounding
 from pytflite.runtime.node import Kernel, Node
 from pytflite.runtime.registry import register
+from pytflite.runtime.tensor import Tensor
 
 _MULTIPLIER_BITS = 21  # of the larger one in a `MultipliedSum`, so that the sum fits in 32 bits
 
@@ -109,9 +110,15 @@ class SignedSum(FusedBinary):
         left_shift = 15 if output.type is T.INT16 else 20
         common_scale = 2 * max(a.scale, b.scale)
         first, second = (profile.rescale(node.op, x.scale, over=common_scale) for x in (a, b))
-        to_output = profile.rescale(node.op, common_scale, over=2**left_shift * output.scale)
+        unit, largest = 2**left_shift * output.scale, _largest_total(a, b, left_shift)
+        to_output = profile.rescale(node.op, common_scale, over=unit, largest=largest)
         requantize = requantize_to(output, to_output, bounds)
         return QuantizedSum(zero_points, left_shift, (first, second), self.sign, requantize)
+
+
+def _largest_total(a: Tensor, b: Tensor, left_shift: int) -> int:
+    """A bound on a `QuantizedSum`'s total. The common scale at least halves each term."""
+    return sum(-(-(largest_centred(x) << left_shift) // 2) for x in (a, b))
 
 
 def _power_of_two_shifts(node: Node) -> tuple[int, int] | None:
@@ -172,7 +179,10 @@ class Mul(FusedBinary):
 
     def quantized_formula(self, node: Node, activation: int) -> Formula:
         (a, b), (output,) = node.inputs, node.outputs
-        rescale = node.profile.rescale(node.op, a.scale, b.scale, over=output.scale)
+        largest = largest_centred(a) * largest_centred(b)
+        rescale = node.profile.rescale(
+            node.op, a.scale, b.scale, over=output.scale, largest=largest
+        )
         requantize = requantize_to(output, rescale, quantized_bounds(node, activation))
         return QuantizedProduct((a.zero_point, b.zero_point), requantize)
 
@@ -192,6 +202,7 @@ class SquaredDifference(Binary):
         left_shift = 7 if a.type is T.INT8 else 0
         common_scale = 2 * max(a.scale, b.scale)
         first, second = (profile.rescale(node.op, x.scale, over=common_scale) for x in (a, b))
-        to_output = profile.rescale(node.op, common_scale**2, over=4**left_shift * output.scale)
+        unit, largest = 4**left_shift * output.scale, _largest_total(a, b, left_shift) ** 2
+        to_output = profile.rescale(node.op, common_scale**2, over=unit, largest=largest)
         requantize, zero_points = requantize_to(output, to_output), (a.zero_point, b.zero_point)
         return QuantizedSquaredSum(zero_points, left_shift, (first, second), -1, requantize)

@@ -1,6 +1,7 @@
 """LEAKY_RELU, PRELU, ELU, GELU and HARD_SWISH, which let part of a negative input through."""
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from pytflite.arrays import Array
 from pytflite.format.enums import TensorType as T
 from pytflite.kernels.base.checks import require, require_same_type, require_type
 from pytflite.kernels.base.fused_activation import requantize_to
-from pytflite.kernels.base.tensor_types import FLOATS, QUANTIZED
+from pytflite.kernels.base.tensor_types import FLOATS, QUANTIZED, largest_centred
 from pytflite.kernels.base.unary import FloatTabulated, Unary
 from pytflite.kernels.elementwise.binary import Binary
 from pytflite.kernels.elementwise.binary_formulas import Formula, Plain, QuantizedLeak
@@ -67,9 +68,10 @@ class Prelu(Binary):
         (x, slopes), (output,) = node.inputs, node.outputs
         if x.type not in QUANTIZED:
             return Plain(leak)
+        rescale = partial(node.profile.rescale, node.op, x.scale, over=output.scale)
         above, below = (
-            requantize_to(output, node.profile.rescale(node.op, x.scale, unit, over=output.scale))
-            for unit in (1, slopes.scale)
+            requantize_to(output, rescale(unit, largest=largest_centred(x) * factor))
+            for unit, factor in ((1, 1), (slopes.scale, largest_centred(slopes)))
         )
         return QuantizedLeak((x.zero_point, slopes.zero_point), above, below)
 

@@ -9,7 +9,7 @@ from pytflite.format.enums import TensorType as T
 from pytflite.kernels.base.checks import require, require_type
 from pytflite.kernels.base.custom_options import real_option
 from pytflite.kernels.base.fused_activation import requantize_to
-from pytflite.kernels.base.tensor_types import QUANTIZED
+from pytflite.kernels.base.tensor_types import QUANTIZED, largest_centred
 from pytflite.numerics.affine import broadcastable, dequantize, quantize, quantize_to_even
 from pytflite.numerics.rescale import Requantize
 from pytflite.runtime.node import Kernel, Node
@@ -49,7 +49,9 @@ class Quantize(Kernel):
             require((self.scales > 0).all(), "the output's scales must be positive")
         else:
             require_type(output, "the output", *QUANTIZED, T.INT32)
-            rescale = node.profile.rescale(node.op, x.scale, over=output.scale)
+            rescale = node.profile.rescale(
+                node.op, x.scale, over=output.scale, largest=largest_centred(x)
+            )
             self.requantize = requantize_to(output, rescale)
 
     def eval(self, node: Node) -> None:

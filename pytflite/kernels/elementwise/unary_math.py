@@ -53,6 +53,10 @@ class Neg(Ufunc):
     types = (*_ANY_PRECISION, T.INT8, T.INT16, T.INT32, T.INT64)
     function = np.negative
 
+    def quantized(self, node: Node, x: Array) -> Array:
+        saturates = node.inputs[0].quantization and not node.profile.wraps
+        return -x if saturates else super().quantized(node, x)
+
 
 @register("SIGN", max_version=2)
 class Sign(Ufunc):

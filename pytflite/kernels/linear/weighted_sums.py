@@ -21,6 +21,7 @@ from pytflite.format.enums import TensorType as T
 from pytflite.kernels.base.checks import require, require_type
 from pytflite.kernels.base.fused_activation import quantized_bounds, real_bounds, requantize_to
 from pytflite.kernels.base.scratch_limit import buffer_bytes
+from pytflite.kernels.base.tensor_types import largest_centred, largest_stored
 from pytflite.kernels.linear.blockwise import scale_blocks
 from pytflite.numerics.fast_requantize import FastRequantize, has_fast_form, largest_chunk
 from pytflite.numerics.hybrid import quantize_rows
@@ -77,11 +78,11 @@ class Operands:
         summed = others if self.depth_axis is None else (self.depth_axis,)
         if not weights.is_constant:
             terms = math.prod(weights.shape[axis] for axis in summed)
-            return largest_input * _largest(weights, weight_zero_point) * terms
-        dtype = np.int16 if _largest(weights, weight_zero_point) < 2**15 else np.int32
+            return largest_input * largest_centred(weights, weight_zero_point) * terms
+        dtype = np.int16 if largest_centred(weights, weight_zero_point) < 2**15 else np.int32
         magnitudes = np.subtract(weights.data, weight_zero_point, dtype=dtype)
         np.abs(magnitudes, out=magnitudes)
-        return largest_input * int(magnitudes.sum(summed).max(initial=0))
+        return largest_input * int(magnitudes.sum(summed, np.int64).max(initial=0))
 
 
 class FloatWeightedSum:
@@ -192,23 +193,24 @@ class IntegerWeightedSum:
         self.is_wide = x.type is T.INT16 and (
             bias_type != T.INT32 or weights.type is T.INT16 or node.op in node.profile.always_wide
         )
+        self.input_zero_point, self.weight_zero_point = _zero_points(node, operands)
+        largest_input = largest_centred(x, self.input_zero_point)
+        self.largest_sum = operands.largest_sum(largest_input, self.weight_zero_point)
+        self.largest_accumulator = self.largest_sum + largest_stored(bias)
         if output.type is T.INT32:
-            self.input_zero_point = self.weight_zero_point = 0
             self.requantize = Requantize(Rescale.of(1, Rounding.FLOAT), 0, -(2**31), 2**31 - 1)
         else:
-            scales = _scales_in_use(node, operands)
-            is_affine = weights.type is T.UINT8 or (
-                node.kernel.reads_weight_zero_point and scales.size == 1
-            )
-            self.input_zero_point = x.zero_point
-            self.weight_zero_point = weights.zero_point if is_affine else 0
             rescale = node.profile.rescale(
-                node.op, x.scale, scales, over=output.scale, wide=self.is_wide
+                node.op,
+                x.scale,
+                _scales_in_use(node, operands),
+                over=output.scale,
+                wide=self.is_wide,
+                largest=self.largest_accumulator,
+                rounding=rounding,
             )
-            rescale = Rescale.of(rescale.ratio, rounding) if rounding else rescale
             self.requantize = requantize_to(output, rescale, quantized_bounds(node, activation))
-        largest_input = _largest(x, self.input_zero_point)
-        self.largest_sum = operands.largest_sum(largest_input, self.weight_zero_point)
+        self.is_wide |= self.largest_accumulator >= 2**31 and not node.profile.wraps
         self.dtype = exact_type(self.largest_sum)
         self.output_multiple = output.size  # every call's output has a multiple of this size
 
@@ -228,7 +230,7 @@ class IntegerWeightedSum:
             output[...] = self.requantize(self.accumulators(x, multiply)).reshape(output.shape)
 
     def accumulators(self, x: Array, multiply: Multiply) -> Array:
-        """The sums with their bias, wrapped to the width that the native runtimes use."""
+        """The sums with their bias: in 64 bits if `is_wide`, and otherwise wrapped to 32."""
         sums = multiply(self._centred(x))
         if self.largest_sum >= 2**31:
             sums = sums.astype(np.int64)
@@ -247,8 +249,7 @@ class IntegerWeightedSum:
         bias = self.operands.bias
         if not has_fast_form(self.requantize) or (bias and not bias.is_constant):
             return False
-        largest_bias = int(np.abs(bias.data, dtype=np.int64).max(initial=0)) if bias else 0
-        return self.largest_sum + largest_bias < 2**31
+        return self.largest_accumulator < 2**31
 
     @cached_property
     def _fast_requantize(self) -> FastRequantize | None:
@@ -263,13 +264,22 @@ class IntegerWeightedSum:
 WeightedSum = FloatWeightedSum | IntegerWeightedSum
 
 
+def _zero_points(node: Node, operands: Operands) -> tuple[int, int]:
+    """Those that the kernel subtracts from the input and from the weights."""
+    if operands.output.type is T.INT32:
+        return 0, 0
+    has_one_scale, weights = operands.weight_scales().size == 1, operands.weights
+    is_affine = weights.type is T.UINT8 or (node.kernel.reads_weight_zero_point and has_one_scale)
+    return operands.x.zero_point, weights.zero_point if is_affine else 0
+
+
 def _scales_in_use(node: Node, operands: Operands) -> Array:
     scales = operands.weight_scales()
     if scales.size == 1 or node.op not in node.profile.one_weight_scale:
         return scales
     warnings.warn(
         f"{node.op} has a scale for each column, which LiteRT reads as 0, so every result is 0. "
-        'Quantise its weights with one scale, or use numerics="micro" to see the true products.',
+        "Quantise its weights with one scale, or name no numerics to see the true products.",
         stacklevel=1,
     )
     return np.zeros_like(scales)
@@ -277,11 +287,6 @@ def _scales_in_use(node: Node, operands: Operands) -> Array:
 
 def _hybrid_bytes(inputs: int, outputs: int) -> int:
     return _QUANTIZING_BYTES * inputs + 20 * outputs
-
-
-def _largest(tensor: Tensor, zero_point: int) -> int:
-    limits = np.iinfo(tensor.dtype)
-    return int(max(abs(limits.min - zero_point), abs(limits.max - zero_point)))
 
 
 def exact_type(largest_sum: int) -> np.dtype[Any]:

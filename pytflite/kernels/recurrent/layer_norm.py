@@ -9,7 +9,8 @@ from pytflite.kernels.recurrent.lstm_tensors import LstmTensors
 from pytflite.kernels.recurrent.products import gate_scales, integer_stack
 from pytflite.numerics.fixed_point import round_half_away, rounding_shift, saturate
 from pytflite.numerics.inverse_sqrt import inverse_sqrt
-from pytflite.numerics.rescale import Rescale, Rounding
+from pytflite.numerics.rescale import ANY_INT32, Rescale, SaturatingRescale, saturating
+from pytflite.runtime.node import Node
 
 _EXTRA_BITS = 10  # of a normalised value, and so of the bias, beyond the weights' scale
 
@@ -26,10 +27,10 @@ class LayerNorm:
 class FixedPointLayerNorm(LayerNorm):
     """LiteRT's ApplyLayerNorm."""
 
-    def __init__(self, tensors: LstmTensors, rounding: Rounding) -> None:
+    def __init__(self, node: Node, tensors: LstmTensors) -> None:
         super().__init__(tensors)
-        self.rounding = rounding
-        self.to_gate = Rescale.of(self.scales * 2.0**-GATE_EXPONENT, rounding)
+        self.rounding, self.wraps = node.profile.rounding, node.profile.wraps
+        self.to_gate = node.profile.rescale(node.op, self.scales, over=2.0**GATE_EXPONENT)
         self.fallback_variance = np.maximum((10000 * self.scales).astype(np.int64), 1)
 
     def __call__(self, sums: Array, gates: slice) -> Array:
@@ -40,10 +41,14 @@ class FixedPointLayerNorm(LayerNorm):
         variance = (squares - mean * mean) // unit**2
         variance = np.where(variance < 1, self.fallback_variance[gates], variance)
         normal = inverse_sqrt(variance, self.rounding)(sums * unit - mean)
-        weighted = (normal * self.weights()[gates] + self.biases()[gates]).astype(np.int32)
-        mantissa, exponent = self.to_gate.mantissa[gates], self.to_gate.exponent[gates]
-        to_gate = Rescale.from_parts(mantissa, exponent, self.rounding)
-        return saturate(to_gate(rounding_shift(weighted, _EXTRA_BITS)), 16)
+        weighted = normal * self.weights()[gates] + self.biases()[gates]
+        steps = rounding_shift(weighted.astype(np.int32) if self.wraps else weighted, _EXTRA_BITS)
+        to_gate = Rescale.from_parts(
+            self.to_gate.mantissa[gates], self.to_gate.exponent[gates], self.rounding
+        )
+        if isinstance(self.to_gate, SaturatingRescale):
+            to_gate = saturating(to_gate, ANY_INT32)
+        return saturate(to_gate(steps), 16)
 
 
 class FloatLayerNorm(LayerNorm):

@@ -54,8 +54,10 @@ class Int8GateTerm:
         self.product = IntegerProduct(weights, read.zero_point, input_bits=8)
         self.zero_points = np.array([[term.zero_point] for term in terms])
         rescale, scales = node.profile.rescale, gate_scales(terms)
-        self.to_term = rescale(node.op, self.product.scales, read.scale, over=scales)
-        self.to_sum = rescale(node.op, scales, over=gate_scales(sums))
+        self.to_term = rescale(
+            node.op, self.product.scales, read.scale, over=scales, largest=self.product.largest_sum
+        )
+        self.to_sum = rescale(node.op, scales, over=gate_scales(sums), largest=255)
 
     def __call__(self, x: Array) -> Array:
         term = saturate(self.to_term(self.product(x)) + self.zero_points, 8)
@@ -82,6 +84,7 @@ class Int8GateLstmCell:
             node, tensors.gates, self.hidden.tensor, tensors.recurrent_weights, 2
         )
         self.norm = FloatLayerNorm(tensors)
+        self.loses_output_term = node.profile.lstm_loses_output_term
         self.projection = Projection(node, tensors, 2.0**-FRACTION_BITS, zero_point=0, wide=True)
 
     def input_sums(self, x: Array, aux: Array | None) -> Array:
@@ -90,7 +93,8 @@ class Int8GateLstmCell:
     def step(self, input_sums: Array) -> Array:
         hidden, sigmoid = self.hidden.data, _truncated_sigmoid()
         recurrent = self.from_hidden(hidden)
-        recurrent[:, OUTPUT] = 0  # LiteRT reads the wrong multiplier, and so loses this term
+        if self.loses_output_term:  # LiteRT reads the wrong multiplier
+            recurrent[:, OUTPUT] = 0
         sums = self.norm(saturate(input_sums + recurrent, 16), slice(None))
         candidate = _truncated_tanh(GATE_EXPONENT)[sums[:, CANDIDATE]]
         cell = self.cell.update(sigmoid[sums[:, INPUT_AND_FORGET]], candidate)

@@ -18,6 +18,7 @@ from pytflite.numerics.fixed_point import (
     rounding_shift,
     rounding_shift_up,
     saturate,
+    saturating_shift,
 )
 from pytflite.numerics.rescale import Rescale, Rounding
 from pytflite.runtime.node import Kernel, Node
@@ -57,7 +58,8 @@ class BasicLstm(Kernel):
         if not self.is_float:
             exponent = checked_log2(node.outputs[1].scale)
             require(exponent == _CELL_EXPONENT, "the cell state's scale must be 2^-11")
-            self.rescale = Rescale.of(bias.scale / 2.0**GATE_EXPONENT, Rounding.DOUBLE)
+            ratio = min(bias.scale / 2.0**GATE_EXPONENT, 2**15)  # from there, any sum saturates
+            self.rescale = Rescale.of(ratio, Rounding.DOUBLE)
         # LiteRT writes the new states over the old, so even a graph input carries over.
         inputs = node.context.subgraph(node.subgraph_index).inputs
         self.carried = [
@@ -89,7 +91,7 @@ def _rescale_ties_up(sums: Array, rescale: Rescale) -> Array:
     MultiplyByQuantizedMultiplier, so the profile's rounding does not apply.
     """
     left, right = np.maximum(rescale.exponent, 0), np.maximum(-rescale.exponent, 0)
-    product = high_multiply(sums.astype(np.int64) << left, rescale.mantissa)
+    product = high_multiply(saturating_shift(sums, left), rescale.mantissa)
     return rounding_shift_up(product, right)
 
 

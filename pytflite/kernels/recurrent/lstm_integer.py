@@ -1,5 +1,7 @@
 """The integer LSTM cell: int8 or int16 activations, with gates and a cell state of 16 bits."""
 
+from functools import partial
+
 import numpy as np
 
 from pytflite.arrays import Array
@@ -12,6 +14,7 @@ from pytflite.kernels.base.activation_functions import (
     tanh_values,
 )
 from pytflite.kernels.base.checks import require, require_type
+from pytflite.kernels.base.tensor_types import largest_stored
 from pytflite.kernels.recurrent.layer_norm import FixedPointLayerNorm
 from pytflite.kernels.recurrent.lstm_tensors import CANDIDATE, INPUT_AND_FORGET, OUTPUT, LstmTensors
 from pytflite.kernels.recurrent.operands import present
@@ -24,6 +27,7 @@ INTERMEDIATES = 5  # they carry scales: of each gate's sum, then of what the pro
 
 _ONE = 2**FRACTION_BITS - 1
 _FRACTION = 2.0**-FRACTION_BITS
+_LARGEST_PRODUCT = 2**30  # of two int16 values
 _CELL_EXPONENTS = range(-15, -2)
 
 
@@ -82,7 +86,10 @@ class Projection:
         if self.bias:
             require_type(self.bias, "the projection bias", T.INT32)
         self.product = IntegerProduct([weights], zero_point, input_bits=16)
-        rescale = node.profile.rescale(node.op, weights.scale, scale, over=hidden.scale, wide=wide)
+        largest = self.product.largest_sum + largest_stored(self.bias)
+        rescale = node.profile.rescale(
+            node.op, weights.scale, scale, over=hidden.scale, wide=wide, largest=largest
+        )
         bounds = clip_bounds(node.options.proj_clip, node.outputs[0].scale, hidden.dtype)
         self.requantize = Requantize(rescale, hidden.zero_point, *bounds)
 
@@ -106,7 +113,7 @@ class IntegerLstmCell:
             f"an integer layer norm or projection needs {INTERMEDIATES} intermediate tensors",
         )
         self.cell = CellState(node, tensors)
-        self.norm = FixedPointLayerNorm(tensors, self.profile.rounding) if tensors.norms else None
+        self.norm = FixedPointLayerNorm(node, tensors) if tensors.norms else None
         self._prepare_gates(node)
         self._prepare_output(node)
 
@@ -120,14 +127,21 @@ class IntegerLstmCell:
         self.biases = integer_stack(tensors.biases, "the biases", T.INT64 if is_wide else T.INT32)
         self.from_input = IntegerProduct(tensors.input_weights, x.zero_point, bits)
         self.from_hidden = IntegerProduct(tensors.recurrent_weights, hidden.zero_point, bits)
+        rescale = partial(self.profile.rescale, node.op, over=sum_scales, wide=is_wide)
+        largest_bias = 0 if self.norm else largest_stored(*tensors.biases)
         self.input_rescale, self.hidden_rescale = (
-            self.profile.rescale(node.op, product.scales, read.scale, over=sum_scales, wide=is_wide)
-            for product, read in ((self.from_input, x), (self.from_hidden, hidden))
+            rescale(product.scales, read.scale, largest=product.largest_sum + bias)
+            for product, read, bias in (
+                (self.from_input, x, largest_bias),
+                (self.from_hidden, hidden, 0),
+            )
         )
         self.peepholes = integer_stack(tensors.peepholes, "the peepholes", T.INT16)
         if tensors.peepholes:
             scales = gate_scales(tensors.peepholes) * 2.0**self.cell.exponent
-            self.peephole_rescale = self.profile.rescale(node.op, scales, over=sum_scales[1:])
+            self.peephole_rescale = self.profile.rescale(
+                node.op, scales, over=sum_scales[1:], largest=_LARGEST_PRODUCT
+            )
 
     def _prepare_output(self, node: Node) -> None:
         tensors = self.tensors
@@ -141,7 +155,9 @@ class IntegerLstmCell:
         if tensors.projection:
             zero_point = -zero_point  # LiteRT's sign, which decides where the values saturate
             self.projection = Projection(node, tensors, output.scale, zero_point)
-        rescale = self.profile.rescale(node.op, _FRACTION**2, over=output.scale)
+        rescale = self.profile.rescale(
+            node.op, _FRACTION**2, over=output.scale, largest=_LARGEST_PRODUCT
+        )
         self.to_output = Requantize(rescale, zero_point, limits.min, limits.max)
 
     def input_sums(self, x: Array, aux: Array | None) -> Array:

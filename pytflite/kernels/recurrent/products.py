@@ -70,7 +70,8 @@ class IntegerProduct:
             matrix_shape(tensor, "integer weights")
         self.zero_point, self.scales = zero_point, gate_scales(weights)
         largest_input = 2 ** (input_bits - 1) + abs(zero_point)
-        self.dtype = exact_type(largest_input * 128 * weights[0].shape[1])
+        self.largest_sum = largest_input * 128 * weights[0].shape[1]
+        self.dtype = exact_type(self.largest_sum)
         self.weights = GateStack(weights, lambda tensor: tensor.data.astype(self.dtype))
 
     def __call__(self, x: Array) -> Array:

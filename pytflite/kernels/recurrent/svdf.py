@@ -1,5 +1,7 @@
 """SVDF: filters that each remember their last few responses, and weigh them over time."""
 
+from functools import partial
+
 import numpy as np
 
 from pytflite.arrays import Array
@@ -7,6 +9,7 @@ from pytflite.format.enums import TensorType as T
 from pytflite.kernels.base.activation_functions import real_activation
 from pytflite.kernels.base.checks import require, require_same_type, require_type
 from pytflite.kernels.base.fused_activation import requantize_to
+from pytflite.kernels.base.tensor_types import largest_centred, largest_stored
 from pytflite.kernels.recurrent.operands import State, matrix_shape, shaped
 from pytflite.kernels.recurrent.products import (
     FloatProduct,
@@ -78,12 +81,16 @@ class IntegerSvdfCell(SvdfCell):
         self.time_weights = integer_stack([time_weights], "the time weights", T.INT8, T.INT16)
         require_same_type(time_weights, state)
         self.features = IntegerProduct([features], x.zero_point, input_bits=8)
-        rescale = node.profile.rescale
-        self.to_state = rescale(node.op, x.scale, features.scale, over=state.scale)
-        self.to_output = requantize_to(
-            output, rescale(node.op, state.scale, time_weights.scale, over=output.scale)
-        )
         self.zero_point = state.zero_point if node.profile.svdf_state_has_zero_point else 0
+        rescale, largest = partial(node.profile.rescale, node.op), self.features.largest_sum
+        self.to_state = rescale(x.scale, features.scale, over=state.scale, largest=largest)
+        terms = node.options.rank * time_weights.shape[1]
+        largest = terms * largest_centred(state, self.zero_point) * largest_stored(time_weights)
+        largest += largest_stored(self.bias)
+        self.to_output = requantize_to(
+            output, rescale(state.scale, time_weights.scale, over=output.scale, largest=largest)
+        )
+        self.sum_type = np.int32 if node.profile.wraps or largest < 2**31 else np.int64
         self.bits = 8 * state.dtype.itemsize
 
     def input_sums(self, x: Array, aux: Array | None) -> Array:
@@ -92,7 +99,7 @@ class IntegerSvdfCell(SvdfCell):
 
     def step(self, input_sums: Array) -> Array:
         history = self.remember(input_sums).astype(np.int64) - self.zero_point
-        return self.to_output(self.weigh(history, self.time_weights()).astype(np.int32))
+        return self.to_output(self.weigh(history, self.time_weights()).astype(self.sum_type))
 
 
 @register("SVDF", max_version=4)

@@ -12,9 +12,9 @@ from pytflite.kernels.base.checks import require, require_same_quantization, req
 from pytflite.kernels.base.fused_activation import requantize_to
 from pytflite.kernels.base.integer_inputs import integers
 from pytflite.kernels.base.shapes import resolve_axis
-from pytflite.kernels.base.tensor_types import FLOATS, INDICES, QUANTIZED
+from pytflite.kernels.base.tensor_types import FLOATS, INDICES, QUANTIZED, largest_centred
 from pytflite.numerics.affine import quantize
-from pytflite.numerics.rescale import FloatRequantize, Requantize, Rescale
+from pytflite.numerics.rescale import ANY_INT32, FloatRequantize, Requantize, Rescale, saturating
 from pytflite.runtime.node import Kernel, Node
 from pytflite.runtime.registry import register
 from pytflite.runtime.tensor import Tensor
@@ -134,10 +134,14 @@ class Sum(Reduce):
         x, output = node.inputs[0], node.outputs[0]
         self.requantize = None
         if _is_quantized(x):
-            self.sums = node.scratch(output.shape, np.int32)
-            self.zero_points_sum = np.int64(x.zero_point * self.count).astype(np.int32)
-            if not self.count:  # the native runtimes then store 0, not the zero point
-                self.requantize = Requantize(Rescale.of(0, node.profile.rounding), 0, 0, 0)
+            self.largest_sum = largest_centred(x) * self.count
+            dtype = np.int32 if node.profile.wraps or self.largest_sum < 2**31 else np.int64
+            self.sums = node.scratch(output.shape, dtype)
+            self.zero_points_sum = np.int64(x.zero_point * self.count).astype(dtype)
+            if not self.count:
+                empty = 0 if node.profile.empty_sum_is_stored_zero else output.zero_point
+                nothing = Rescale.of(0, node.profile.rounding)
+                self.requantize = Requantize(nothing, empty, empty, empty)
             elif node.profile.sum_in_float32:  # which takes the zero points off after the product
                 factor, limits = self.factor(node), np.iinfo(output.dtype)
                 offset = output.zero_point - np.float32(self.zero_points_sum) * factor
@@ -149,7 +153,8 @@ class Sum(Reduce):
             self.sums = node.scratch(output.shape, np.float32)
 
     def rescale(self, node: Node) -> Rescale:
-        return node.profile.rescale(node.op, node.inputs[0].scale, over=node.outputs[0].scale)
+        x, output = node.inputs[0], node.outputs[0]
+        return node.profile.rescale(node.op, x.scale, over=output.scale, largest=self.largest_sum)
 
     def factor(self, node: Node) -> np.float32:
         return np.float32(node.inputs[0].scale) / np.float32(node.outputs[0].scale)
@@ -177,7 +182,8 @@ class Mean(Sum):
             self.sums = node.scratch(output.shape, np.int64)
 
     def rescale(self, node: Node) -> Rescale:
-        return _divided(super().rescale(node), self.count)
+        rescale = _divided(super().rescale(node), self.count)
+        return rescale if node.profile.wraps else saturating(rescale, self.largest_sum)
 
     def factor(self, node: Node) -> np.float32:
         return super().factor(node) * (1 / np.float32(self.count))
@@ -209,7 +215,8 @@ class ReduceProd(Reduce):
             self.products = node.scratch((output.size,), np.int32)
             # Each factor takes an equal share of the rescaling, so that the product stays small.
             share = output.scale ** (1 / self.count)
-            rescale = node.profile.rescale(node.op, x.scale, over=share, wide=True)
+            largest = ANY_INT32 * largest_centred(x)
+            rescale = node.profile.rescale(node.op, x.scale, over=share, wide=True, largest=largest)
             self.requantize = requantize_to(output, rescale)
 
     def eval(self, node: Node) -> None:
@@ -217,16 +224,25 @@ class ReduceProd(Reduce):
         if not _is_quantized(x):
             self.reduce(x.data, output.data)
         elif self.count:
-            output.data[...] = self._quantized_product(x).reshape(output.shape)
+            output.data[...] = self._quantized_product(node).reshape(output.shape)
         else:
             output.data[...] = quantize(1, output.scale, output.zero_point, output.dtype)
 
-    def _quantized_product(self, x: Tensor) -> Array:
+    def _quantized_product(self, node: Node) -> Array:
         """Upstream's QuantizedReduceProd."""
+        x, output = node.inputs[0], node.outputs[0]
         axes, products = self.axes.data.tolist(), self.products.data
         leading = np.moveaxis(x.data, axes, range(len(axes))).reshape(self.count, products.size)
         factors = leading.astype(np.int64) - x.zero_point
         products[...] = factors[0]
+        is_lost = np.zeros(products.shape, bool)
         for factor in factors[1:]:  # every step rounds, so they cannot be taken together
             products[...] = self.requantize.rescale(products * factor)
-        return self.requantize(products)
+            is_lost |= (products == 0) | (products >= ANY_INT32) | (products <= -ANY_INT32)
+        results = self.requantize(products)
+        if not node.profile.wraps and is_lost.any():
+            # No later factor can bring back a partial product that saturated or vanished.
+            real = factors[:, is_lost] * x.scale
+            true = np.sign(real).prod(axis=0) * np.exp(np.log(np.abs(real)).sum(axis=0))
+            results[is_lost] = quantize(true, output.scale, output.zero_point, output.dtype)
+        return results

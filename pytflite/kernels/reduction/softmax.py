@@ -125,7 +125,9 @@ class Softmax(Kernel):
         (x,), (output,), profile = node.inputs, node.outputs, node.profile
         require_same_type(x, output)
         require_fixed_output(node)
-        self.rescale = profile.rescale(node.op, x.scale, self.beta, over=_INT16_GAP_SCALE)
+        self.rescale = profile.rescale(
+            node.op, x.scale, self.beta, over=_INT16_GAP_SCALE, largest=65535
+        )
         tables = _int16_tables(profile.softmax_table_type)
         self.exp_table, self.reciprocal_table = map(node.persistent, tables)
 

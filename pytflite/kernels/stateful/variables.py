@@ -38,6 +38,7 @@ class Variable:
         self.label = label
         self.budget = budget
         self.type: T | None = None  # until it has a value
+        self.is_ever_assigned = bool(uses.assigned)  # as far as the file and the runs so far show
         records = uses.assigned + uses.read
         agree = len({(record.type, record.shape) for record in records}) == 1
         is_declared = bool(uses.read) and all(map(_has_known_shape, uses.read))
@@ -50,6 +51,7 @@ class Variable:
         if self.type is not value.type or self.data.shape != value.shape:
             self._take_form(value)
         self.data[...] = value.data
+        self.is_ever_assigned = True
 
     def clear(self) -> None:
         if self.type is not None:
@@ -155,11 +157,21 @@ class _Access(Kernel):
 class ReadVariable(_Access):
     def prepare(self, node: Node) -> None:
         super().prepare(node)
-        if self.variable.is_fixed:
+        # A read with no value fails only when it runs: it may be on a branch that is never taken.
+        self.dynamic_outputs |= not self._has_value(node)
+        if not self.dynamic_outputs:
             self._size_output(node.outputs[0])
+
+    def _has_value(self, node: Node) -> bool:
+        return self.variable.is_ever_assigned or node.profile.unassigned_variables_are_zero
 
     def eval(self, node: Node) -> None:
         if self.dynamic_outputs:
+            require(
+                self._has_value(node),
+                f"the variable {self.variable.label} is read before it is assigned: "
+                "nothing in the model has given it a value",
+            )
             self._size_output(node.outputs[0])
         node.outputs[0].data[...] = self.variable.data
 

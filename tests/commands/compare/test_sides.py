@@ -179,7 +179,7 @@ def test_paths_may_hold_an_at_sign(tmp_path):
     (folder := tmp_path / "café @ v=2").mkdir()
     plain, odd = (shutil.copy(INT8, folder / name) for name in ("m@2x.tflite", "m@micro"))
     result = compare(odd, f"{plain}@micro", RANDOM, min_sqnr=0)
-    assert (result.reference, result.subject) == (f"{odd}@litert", f"{plain}@micro")
+    assert (result.reference, result.subject) == (f"{odd}@default", f"{plain}@micro")
     with pytest.raises(UsageError, match="no runtime 'tflm': use one of litert, micro, native"):
         compare(plain, f"{plain}@tflm", RANDOM)
     with pytest.raises(ModelError, match="could not open"):

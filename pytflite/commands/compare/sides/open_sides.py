@@ -19,11 +19,11 @@ from pytflite.errors import BadTypeError, BadValueError
 from pytflite.format.reader import read_file
 from pytflite.inputs.readers.numpy_files import read_npy, read_npz
 from pytflite.inputs.readers.trace_files import read_manifest
-from pytflite.numerics.profile import PROFILES, profile_named
+from pytflite.numerics.profile import numerics_names, profile_named
 from pytflite.runtime.entry import Entry, ModelSource
 from pytflite.runtime.options import RunOptions
 
-RUNTIMES = (*PROFILES, *NATIVE_RUNTIMES)
+RUNTIMES = (*numerics_names(), *NATIVE_RUNTIMES)
 
 SideSource = ModelSource | Trace | Mapping[str, ArrayLike]
 

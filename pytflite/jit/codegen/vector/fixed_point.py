@@ -119,6 +119,15 @@ def requantize_in_float32(x: Value, factor: float, offset: float, low: int, high
     return clamp_narrow(round_to_even(x.astype(F32) * factor + offset, low), low, high)
 
 
+def native_or_true(
+    native: Value, x: Value, ratio: Value, reach: Value, low: int, high: int
+) -> Value:
+    """`SaturatingRescale`, given its native result. It is clamped from `low` to `high`."""
+    real = x.astype(F64)
+    is_native = (real + 0.5).apply("fabs").compare("lt", reach)
+    return is_native.where(native.max(low).min(high), round_to_integer(real * ratio, low, high))
+
+
 def high_multiply(a: Value, b: Value | int) -> Value:
     """SaturatingRoundingDoublingHighMul, for factors that are not both -2^31."""
     return ((a.astype(I64) * a.like(b).astype(I64) + 2**30) >> 31).astype(I32)
