@@ -1,33 +1,96 @@
-"""Quantises a float input on the fly, as `numerics.hybrid` does."""
+"""Quantises a float input on the fly, as `numerics.hybrid` does, and scales the sums back.
 
+This is all that depends on a layer's `HybridMethod`. The product between is the same for each.
+"""
+
+from typing import NamedTuple
+
+from pytflite.arrays import Array
 from pytflite.jit.codegen.formula import formula
-from pytflite.jit.codegen.ir import F32, F64, I16, Value
+from pytflite.jit.codegen.ir import F32, F64, I8, I16, I32, U8, U32, DType, Value
 from pytflite.jit.codegen.reducer import Reducer
 from pytflite.jit.codegen.vector import basic
 from pytflite.jit.codegen.vector.fixed_point import round_to_integer
 from pytflite.jit.lower.reduce_axes import reduce_axes
 from pytflite.jit.plan.builder import Builder, LazyArray
+from pytflite.kernels.linear.weighted_sums import HybridMethod
+
+
+class QuantizedRows(NamedTuple):
+    """Each row of the input is about (steps - zero_points) * scales."""
+
+    steps: LazyArray
+    zero_points: LazyArray | None  # int32, or None if all are 0
+    scales: LazyArray  # NaN for a row that holds a NaN or an infinity, and 0 for a row of zeros
 
 
 def quantize_rows(
-    builder: Builder, x: LazyArray, axes: int, asymmetric: bool
-) -> tuple[LazyArray, LazyArray]:
-    """Whole numbers less their zero point, and the scale of each row, which is the last `axes`."""
+    builder: Builder, x: LazyArray, axes: int, method: HybridMethod, dtype: DType = I16
+) -> QuantizedRows:
+    """A row is the last `axes`. The steps are int8, or uint8, or int16 with no zero point."""
     row = range(len(x.shape) - axes, len(x.shape))
-    low, high = (
-        reduce_axes(builder, x, row, Reducer(formula(combine), 0, F32))
-        for combine in (basic.minimum, basic.maximum)
-    )
-    if asymmetric:
-        scale = builder.apply(formula(_asymmetric_scale), low, high, dtype=F64)
-        zero_point = builder.apply(formula(_zero_point), low, scale)
-        scale = builder.apply(formula(basic.convert, F32), scale, dtype=F32)
-        factor = builder.apply(formula(basic.divide), LazyArray.constant(1, F32), scale)
-        return builder.apply(formula(_asymmetric), x, factor, zero_point, dtype=I16), scale
+    low = reduce_axes(builder, x, row, Reducer(formula(_lowest), -0.0, F32))
+    high = reduce_axes(builder, x, row, Reducer(formula(_highest), 0, F32))
+    if method is HybridMethod.SYMMETRIC:
+        steps, zero_points, scales = _quantize_symmetric(builder, x, low, high)
+    else:
+        steps, zero_points, scales = _quantize_asymmetric(builder, x, low, high)
+    scales = builder.apply(formula(_true_scale), scales, low, high)
+    if dtype == U8:
+        steps = builder.apply(formula(basic.offset, I32, 128), steps, dtype=U8)
+        zero_points = zero_points or LazyArray.constant(0, I32)
+        zero_points = builder.apply(formula(basic.offset, I32, 128), zero_points)
+    elif dtype == I16:
+        if zero_points:
+            steps = builder.apply(formula(basic.subtract), steps, zero_points)
+        steps, zero_points = builder.apply(formula(basic.convert, I16), steps, dtype=I16), None
+    return QuantizedRows(steps, zero_points, scales)
+
+
+def scale_sums(
+    builder: Builder, sums: LazyArray, scales: LazyArray, weight_scales: Array, method: HybridMethod
+) -> LazyArray:
+    """The real values of int32 `sums`, whose rows have these `scales`."""
+    sums = builder.apply(formula(basic.convert, F32), sums, dtype=F32)
+    times, of_weights = formula(basic.multiply), LazyArray.constant(weight_scales)
+    if method is HybridMethod.ASYMMETRIC_WEIGHT_SCALE_FIRST:
+        return builder.apply(times, builder.apply(times, sums, of_weights), scales)
+    return builder.apply(formula(basic.multiply_by_product), sums, scales, of_weights)
+
+
+def _quantize_symmetric(
+    builder: Builder, x: LazyArray, low: LazyArray, high: LazyArray
+) -> QuantizedRows:
     largest, top = builder.apply(formula(_largest), low, high), LazyArray.constant(127, F32)
     factor = builder.apply(formula(basic.divide), top, largest)
     scale = builder.apply(formula(basic.divide), largest, top)
-    return builder.apply(formula(_symmetric), x, factor, dtype=I16), scale
+    return QuantizedRows(builder.apply(formula(_symmetric), x, factor, dtype=I8), None, scale)
+
+
+def _quantize_asymmetric(
+    builder: Builder, x: LazyArray, low: LazyArray, high: LazyArray
+) -> QuantizedRows:
+    scale = builder.apply(formula(_asymmetric_scale), low, high, dtype=F64)
+    zero_point = builder.apply(formula(_zero_point), low, scale, dtype=I32)
+    scale = builder.apply(formula(basic.convert, F32), scale, dtype=F32)
+    factor = builder.apply(formula(basic.divide), LazyArray.constant(1, F32), scale)
+    steps = builder.apply(formula(_asymmetric), x, factor, zero_point, dtype=I8)
+    return QuantizedRows(steps, zero_point, scale)
+
+
+# As integers, floats of one sign are ordered by magnitude, with NaN beyond infinity. So these two
+# keep a NaN, which a comparison of floats would pass over.
+def _lowest(a: Value, b: Value) -> Value:
+    return a.view(U32).max(b.view(U32)).view(F32)
+
+
+def _highest(a: Value, b: Value) -> Value:
+    return a.view(I32).max(b.view(I32)).view(F32)
+
+
+def _true_scale(scale: Value, low: Value, high: Value) -> Value:
+    """Integers cannot carry a NaN through the product, so the scale does."""
+    return low.compare("eq", high).where(scale.like(0), scale) + (low * 0 + high * 0)
 
 
 def _asymmetric_scale(low: Value, high: Value) -> Value:
@@ -36,12 +99,11 @@ def _asymmetric_scale(low: Value, high: Value) -> Value:
 
 
 def _zero_point(low: Value, scale: Value) -> Value:
-    return round_to_integer(-128 - low.astype(F64) / scale, -128, 127).astype(F32)
+    return round_to_integer(-128 - low.astype(F64) / scale, -128, 127)
 
 
 def _asymmetric(x: Value, factor: Value, zero_point: Value) -> Value:
-    steps = round_to_integer(zero_point + x * factor, -128, 127)
-    return steps - zero_point.astype(steps.dtype)
+    return round_to_integer(zero_point.astype(F32) + x * factor, -128, 127)
 
 
 def _largest(low: Value, high: Value) -> Value:

@@ -30,7 +30,15 @@ def materialize_padded(
     *,
     slack: bool = False,
 ) -> View:
-    """Images inside a border of `fill`, as wide as the window needs."""
+    """Images inside a border of `fill`, as wide as the window needs. A negative border crops."""
+    for axis, span in enumerate(window, 1):
+        if span.before < 0:
+            array = LazyArray.at(
+                builder.view(array).slice(axis, -span.before, span.size + span.before)
+            )
+    window = tuple(
+        replace(s, size=s.size + min(s.before, 0), before=max(s.before, 0)) for s in window
+    )
     if not any(span.before or span.after for span in window):
         return materialize(builder, array, dtype, slack=slack)
     (images, *_, channels), (down, across) = array.shape, window

@@ -8,11 +8,11 @@ import numpy as np
 
 from pytflite.arrays import Array
 from pytflite.jit.codegen.formula import formula
-from pytflite.jit.codegen.ir import F32, I8, I16, I64, U8
+from pytflite.jit.codegen.ir import I8, I16, I64, U8
 from pytflite.jit.codegen.target import FLOAT_DOT
 from pytflite.jit.codegen.vector import basic
 from pytflite.jit.lower.dispatch import lower, only_if
-from pytflite.jit.lower.hybrid import quantize_rows
+from pytflite.jit.lower.hybrid import quantize_rows, scale_sums
 from pytflite.jit.lower.linear_map import BoundedInput, LinearMap
 from pytflite.jit.lower.requantize import requantize, requantize_channels
 from pytflite.jit.plan.builder import Builder, LazyArray
@@ -20,7 +20,6 @@ from pytflite.kernels.linear.conv import Conv2D, DepthwiseConv2D
 from pytflite.kernels.linear.fully_connected import FullyConnected
 from pytflite.kernels.linear.weighted_sums import (
     FloatWeightedSum,
-    HybridMethod,
     HybridWeightedSum,
     IntegerWeightedSum,
     WeightedSum,
@@ -118,13 +117,7 @@ def _hybrid(
     builder: Builder, weighted_sum: HybridWeightedSum, x: LazyArray, linear_map: LinearMap
 ) -> LazyArray:
     only_if(255 * 128 * linear_map.weights[0].size < 2**31, "its sums may not fit in 32 bits")
-    axes = 3 if linear_map.window else 1
-    steps, scales = quantize_rows(
-        builder, x, axes, weighted_sum.method is not HybridMethod.SYMMETRIC
-    )
-    sums = linear_map.sums(builder, BoundedInput(steps, 0, 255), builder.target.word_dot)
-    sums = builder.apply(formula(basic.convert, F32), sums, dtype=F32)
-    times, weight_scales = formula(basic.multiply), LazyArray.constant(weighted_sum.scales)
-    if weighted_sum.method is HybridMethod.ASYMMETRIC_WEIGHT_SCALE_FIRST:
-        return builder.apply(times, builder.apply(times, sums, weight_scales), scales)
-    return builder.apply(formula(basic.multiply_by_product), sums, scales, weight_scales)
+    axes, method = 3 if linear_map.window else 1, weighted_sum.method
+    rows = quantize_rows(builder, x, axes, method)
+    sums = linear_map.sums(builder, BoundedInput(rows.steps, 0, 255), builder.target.word_dot)
+    return scale_sums(builder, sums, rows.scales, weighted_sum.scales, method)

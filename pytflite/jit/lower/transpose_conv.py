@@ -35,13 +35,15 @@ def _(kernel: TransposeConv | MediaPipeTransposeConv, node: Node, builder: Build
 def _phase(span: Span, phase: int) -> tuple[Span, Array]:
     """The window that makes every stride-th output from `phase` on, and the taps that it uses.
 
-    A tap past the last stands for a weight of zero.
+    A phase that no input reaches gets a tap past the last, whose weight is zero. Its window sees
+    only padding, as zero times a NaN in the input would be NaN.
     """
     ahead, first = divmod(phase + span.before, span.stride)
-    count = max(len(range(first, span.taps, span.stride)), ahead + 1)
-    outputs = len(range(phase, span.size, span.stride))
-    taps = np.minimum(first + span.stride * np.arange(count), span.taps)
-    return Span(span.outputs, count, 1, 1, count - 1 - ahead, outputs), taps[::-1]
+    taps = np.arange(first, span.taps, span.stride)
+    outputs, before = len(range(phase, span.size, span.stride)), taps.size - 1 - ahead
+    if not taps.size or before <= -span.outputs:
+        return Span(span.outputs, 1, 1, 1, outputs, outputs), np.array([span.taps])
+    return Span(span.outputs, taps.size, 1, 1, before, outputs), taps[::-1]
 
 
 def _arrange(rows: tuple[Span, Array], columns: tuple[Span, Array], weights: Array) -> LinearMap:

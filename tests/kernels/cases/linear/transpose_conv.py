@@ -18,6 +18,7 @@ SHAPES = [
     ((1, 4, 3, 8), (3, 2, 1, 8), (11, 5), sliding((3, 2), activation=Activation.RELU6)),
     ((1, 3, 3, 2), (4, 3, 2, 2), (8, 10), sliding((2, 3), VALID)),
     ((1, 5, 6, 17), (1, 5, 4, 17), (5, 6), sliding()),
+    ((1, 3, 2, 2), (3, 5, 5, 2), (9, 5), sliding((4, 4))),  # some phases skip the first input
 ]
 
 
