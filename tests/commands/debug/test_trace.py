@@ -72,7 +72,7 @@ def check_loop(trace):
     np.testing.assert_array_equal(trace.values(trace.inputs["t1"]), RAMP)
     [result] = trace.outputs.values()
     np.testing.assert_array_equal(trace.values(result), (RAMP + 1) * 80)
-    assert (result.shape, result.statistics.maximum, trace.numerics) == ((2, 3), 480, "default")
+    assert (result.shape, result.statistics.maximum, trace.numerics) == ((2, 3), 480, "litert")
 
 
 def test_a_saved_trace_holds_every_pass_of_a_loop(tmp_path):
