@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 
-from pytflite.jit.lower.partition import lower_nodes
+from pytflite.jit.lower.partition import lower_each, lower_nodes
 from pytflite.jit.native.compiler import load_routines
 from pytflite.jit.native.linker import link
 from pytflite.jit.native.targets import choose_target
@@ -44,15 +44,14 @@ class JitBackend(Backend):
         return [CompileWhenItPays(nodes, compile_, self._compile_seconds[subgraph])]
 
     def task_per_node(self, nodes: Sequence[Node]) -> list[Task]:
-        calls = (call for node in nodes for call in lower_nodes([node], node.outputs, self.target))
-        return self._compile(calls, nodes)[1]
+        return self._compile(lower_each(nodes, self.target), nodes)[1]
 
     def compile_report(self) -> dict[Place, str | None]:
         report: dict[Place, str | None] = {}
         for program in self.programs.values():
             for call in program.calls:
                 if isinstance(call, NativeCall):
-                    report |= dict.fromkeys(call.nodes)
+                    report |= dict.fromkeys((*call.nodes, *call.inlined))
                 else:
                     report[call.node] = call.reason
         return report

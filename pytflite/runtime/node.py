@@ -124,10 +124,14 @@ class Node:
 
     def count_call(self) -> None:
         """Refuse to run a subgraph too often. Counts span the invoke, as nested loops multiply."""
-        counts, limits = self.context.call_counts, self.context.limits
+        counts = self.context.call_counts
         counts[self.place] = count = counts.get(self.place, 0) + 1
-        if count > limits.iterations:
-            raise refusal(limits, "iterations", f"it has run its body {count - 1:,} times")
+        if count > self.context.limits.iterations:
+            raise self.too_many_calls()
+
+    def too_many_calls(self) -> LimitError:
+        limits = self.context.limits
+        return refusal(limits, "iterations", f"it has run its body {limits.iterations:,} times")
 
     def _add_filled(self, kind: BufferKind, values: Array) -> Buffer:
         self.context.budget.require(values.nbytes, f"its {kind.value} memory")

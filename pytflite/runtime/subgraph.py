@@ -1,7 +1,7 @@
 """A list of nodes over one arena: prepare, plan, invoke."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
 from pytflite.arrays import Shape
@@ -36,6 +36,18 @@ class CallingKernel(Kernel):
     def eval(self, node: Node) -> None:
         for subgraph in self.calls(node):
             subgraph.run()
+
+
+def subgraphs_run_by(nodes: Sequence[Node]) -> list["Subgraph"]:
+    """Each that the nodes may run, directly or not."""
+    found: dict[int, Subgraph] = {}
+    pending = list(nodes)
+    for node in pending:  # which grows as it is walked
+        if isinstance(node.kernel, CallingKernel):
+            for index in set(callees(node.options)) - found.keys():
+                found[index] = node.kernel.subgraph(index)
+                pending += found[index].nodes
+    return list(found.values())
 
 
 class Subgraph:

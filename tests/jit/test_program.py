@@ -62,7 +62,7 @@ def test_a_stored_program_links_to_another_interpreter():
 def test_a_declined_node_splits_the_program_and_says_why():
     backend = invoked_backend(with_a_sine_between())
     first, sine, last = backend.programs[0].calls
-    assert (type(first), first.nodes, len(first.stages)) == (NativeCall, ((0, 0), (0, 1)), 1)
+    assert (type(first), first.nodes, len(first.steps)) == (NativeCall, ((0, 0), (0, 1)), 1)
     assert sine == NumpyCall((0, 2), "its function has no compiled form")
     assert last.nodes == ((0, 3),)
     assert backend.compile_report() == {
@@ -87,7 +87,7 @@ def test_a_program_prints_its_calls_stages_and_buffers():
 def test_the_buffers_of_a_stage_lie_apart_in_the_workspace():
     program = invoked_backend(INT8_NET).programs[0]
     assert program.workspace_size
-    for stage in program.calls[0].stages:
+    for stage in program.calls[0].steps:
         buffers = [program.buffers[number] for number in {a.buffer for a in stage.arguments}]
         spans = sorted((b.offset, b.size) for b in buffers if isinstance(b, WorkspaceBuffer))
         end = 0

@@ -8,6 +8,7 @@ import numpy as np
 from pytflite.format.enums import PACKED_BITS
 from pytflite.format.enums import TensorType as T
 from pytflite.format.records import ABSENT
+from pytflite.format.topology import callees
 from pytflite.kernels.linear.weighted_sums import (
     FloatWeightedSum,
     HybridWeightedSum,
@@ -30,7 +31,7 @@ NEVER_COMPILED = {
     *("L2_NORMALIZATION", "L2_POOL_2D", "LOCAL_RESPONSE_NORMALIZATION", "LOG_SOFTMAX"),
     *("LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM", "BIDIRECTIONAL_SEQUENCE_LSTM"),
     *("RNN", "UNIDIRECTIONAL_SEQUENCE_RNN", "BIDIRECTIONAL_SEQUENCE_RNN", "SVDF"),
-    *("CALL_ONCE", "IF", "WHILE", "STABLEHLO_CASE", "STABLEHLO_COMPOSITE"),
+    "CALL_ONCE",
     *("HASHTABLE", "HASHTABLE_FIND", "HASHTABLE_IMPORT", "HASHTABLE_LOOKUP", "HASHTABLE_SIZE"),
     *("MULTINOMIAL", "RANDOM_STANDARD_NORMAL", "RANDOM_UNIFORM", "STABLEHLO_RNG_BIT_GENERATOR"),
     *("STABLEHLO_GATHER", "STABLEHLO_REDUCE_WINDOW", "STABLEHLO_SCATTER"),
@@ -89,6 +90,12 @@ def is_small_power(node):
     return exponent.is_constant and exponent.data.ravel().tolist() in ([2], [3], [4])
 
 
+def calls_uncompiled(node, x, y):
+    subgraphs = [node.kernel.subgraph(index) for index in callees(node.options)]
+    nodes = [n for subgraph in subgraphs for n in subgraph.nodes if n.phase is not Phase.FOLDED]
+    return any(t.is_dynamic for t in node.outputs) or not all(map(must_be_compiled, nodes))
+
+
 # For each operator, a test of the node, its first input and its first output.
 SOMETIMES_ON_NUMPY = {
     ("ABS", "NEG"): is_wide_integer,
@@ -103,6 +110,7 @@ SOMETIMES_ON_NUMPY = {
     ("DEQUANTIZE",): lambda node, x, y: has_channel_scales(x) or not x.quantization,
     ("DIV",): lambda node, x, y: x.type is not T.FLOAT32,
     ("EQUAL", "NOT_EQUAL", "GREATER", "GREATER_EQUAL", "LESS", "LESS_EQUAL"): compares_scaled,
+    ("IF", "WHILE", "STABLEHLO_CASE", "STABLEHLO_COMPOSITE"): calls_uncompiled,
     ("LOG",): lambda node, x, y: x.type is T.FLOAT32,
     ("MEAN", "SUM"): sums_plain_integers,
     ("POW",): lambda node, x, y: x.type is not T.FLOAT32 or not is_small_power(node),
@@ -132,7 +140,8 @@ def must_be_compiled(node):
     tensors = [tensor for tensor in node.inputs + node.outputs if tensor.index != ABSENT]
     if node.op in NEVER_COMPILED or node.phase is Phase.DYNAMIC or not all(map(is_plain, tensors)):
         return False
-    return not (node.op in _TESTS and _TESTS[node.op](node, node.inputs[0], node.outputs[0]))
+    x, y = (next(iter(ends), None) for ends in (node.inputs, node.outputs))
+    return not (node.op in _TESTS and _TESTS[node.op](node, x, y))
 
 
 def assert_compiled_as_stated(graph):

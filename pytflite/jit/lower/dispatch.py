@@ -33,6 +33,7 @@ LOWERED_IN = {
     "reduction.reduce": "reduce",
     "reduction.softmax": "softmax",
     "reduction.sums": "binary",
+    "stateful.control_flow": "control_flow",
     "stateful.variables": "variables",
 }
 
@@ -80,7 +81,8 @@ def _require_safe(node: Node) -> None:
     """Native code checks no bounds, so our own kernel's Prepare must have fixed each shape."""
     kernel, registration = node.kernel, REGISTRY.get(node.op)
     only_if(registration and type(kernel) is registration.kernel, "its kernel is a custom one")
-    only_if(node.phase is Phase.STATIC, "its shapes are known only during an invoke")
+    is_static = node.phase is Phase.STATIC and not any(t.is_dynamic for t in node.outputs)
+    only_if(is_static, "its shapes are known only during an invoke")
     only_if(all(t.storage is Storage.ARENA for t in node.outputs), "it writes a variable tensor")
     is_sliced = isinstance(kernel, ScratchLimited) and kernel.is_sliced_on_request
     only_if(not is_sliced, "it works in slices, to keep to scratch_limit")

@@ -8,6 +8,7 @@ from pytflite.jit.plan.assemble import LoweredCall
 from pytflite.jit.plan.builder import Builder
 from pytflite.jit.plan.program import NumpyCall
 from pytflite.runtime.node import Node
+from pytflite.runtime.subgraph import CallingKernel
 from pytflite.runtime.tensor import Tensor
 
 
@@ -19,18 +20,34 @@ def lower_nodes(
     last_read |= dict.fromkeys(kept, len(nodes))
     start = 0
     while start < len(nodes):
-        builder, end, declined = Builder(target, nodes[start].subgraph_index), start, None
-        try:
-            while end < len(nodes):
-                lower_node(nodes[end], builder)
-                end += 1
-        except Declined as reason:
-            declined = NumpyCall(nodes[end].place, str(reason))
-        if end > start:
+        builder, count, declined = _lower_until_declined(nodes[start:], target)
+        end = start + count
+        if count:
             needed = (tensor for tensor in builder.results if last_read.get(tensor, -1) >= end)
-            yield LoweredCall(
-                tuple(node.place for node in nodes[start:end]), builder.finish(needed)
-            )
+            places = tuple(node.place for node in nodes[start:end])
+            yield LoweredCall(places, builder.finish(needed), tuple(builder.inlined))
         if declined:
-            yield declined
+            yield NumpyCall(nodes[end].place, declined)
         start = end + 1
+
+
+def lower_each(nodes: Sequence[Node], target: Target) -> Iterator[LoweredCall | NumpyCall]:
+    """One call for each node, for an invoke that stops after each and steps inside callees."""
+    for node in nodes:
+        if isinstance(node.kernel, CallingKernel):
+            yield NumpyCall(node.place, "it is stepped through")
+        else:
+            yield from lower_nodes([node], node.outputs, target)
+
+
+def _lower_until_declined(nodes: Sequence[Node], target: Target) -> tuple[Builder, int, str | None]:
+    """A builder with the first nodes, how many those are, and why the next was declined."""
+    builder = Builder(target, nodes[0].subgraph_index)
+    for count, node in enumerate(nodes):
+        try:
+            lower_node(node, builder)
+        except Declined as reason:
+            if count and isinstance(node.kernel, CallingKernel):  # part of a callee may be there
+                builder = _lower_until_declined(nodes[:count], target)[0]
+            return builder, count, str(reason)
+    return builder, len(nodes), None

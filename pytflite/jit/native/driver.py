@@ -1,21 +1,52 @@
-"""The native loop that runs all the stages of a native call, on any number of threads.
+"""The native loop that runs a native call: its stages, its loops and its branches.
 
-The work is cut into tickets, each a range of one stage's parts. A thread claims the next free
-ticket in its list, waits until the earlier stages are done, and performs it. The calling thread
-lists every ticket, so a helper that arrives late, or never, delays nobody.
+The calling thread follows a list of instructions. One of those shares a run of stages among
+threads, for which the work is cut into tickets, each a range of one stage's parts. A thread claims
+the next free ticket in its list, waits until the earlier stages are done, and performs it. The
+calling thread lists every ticket, so a helper that arrives late, or never, delays nobody.
 
-Once a routine has reported a fault, tickets are still counted but no longer performed.
+Once a routine has reported a fault, no later stage is performed. A long loop returns to Python
+now and then, and is resumed, so that Ctrl-C is noticed.
 """
 
 import ctypes
 import functools
+from enum import IntEnum
+from typing import NamedTuple
 
 from pytflite.jit.native.compiler import Library, compile_cached
 from pytflite.jit.native.targets import TARGETS
 
+_WORK_BETWEEN_PAUSES = 2**25  # vector instructions, which take some milliseconds
+
+
+class Opcode(IntEnum):
+    """What an instruction does. Each says so in terms of the fields of an `Instruction`."""
+
+    STOP = 0
+    RUN = 1  # the routine at `place`, with the arguments at `other`, for `number` parts
+    SHARE = 2  # the threads' lists at `other`, through the mailbox at `place`
+    SET = 3  # the word at `place` to `number`
+    ADD = 4  # `number` to the word at `place`
+    SKIP = 5  # to the instruction at `other`, if the byte at `place` is 0
+    AGAIN = 6  # back to `other`, unless the word at `place` is 0; a pass is `number` of work
+    SPEND = 7  # one of the word at `place`; with none left, report a fault to the status `other`
+    CHECK = 8  # the status at `place`, and stop if it holds a fault
+
+
+class Instruction(NamedTuple):
+    """The driver's %Instruction, word for word."""
+
+    opcode: Opcode
+    place: int = 0
+    other: int = 0
+    number: int = 0
+
+
 # A thread's list is its length, the address of the count of finished tickets, and then tickets:
 # a routine, its arguments, a range of parts, the count to wait for, and the address of its claim.
-DRIVER_IR = """
+# A mailbox is a turn, which is 0 between calls, and the address of the addresses of the lists.
+_TICKETS_IR = """
 %Ticket = type {ptr, ptr, i64, i64, i64, ptr}
 %List = type {i64, ptr, [0 x %Ticket]}
 
@@ -73,19 +104,45 @@ define internal void @release(%Ticket %ticket) nounwind {
   ret void
 }
 
-define void @lead(ptr %list) nounwind {
+define internal void @lead(ptr %mailbox, ptr %lists) nounwind {
+  %list = load ptr, ptr %lists
   %head = load {i64, ptr}, ptr %list
   %count = extractvalue {i64, ptr} %head, 0
   %done = extractvalue {i64, ptr} %head, 1
   store atomic i64 0, ptr %done monotonic, align 8
   call void @release_all(ptr %list)
-  call void @help(ptr %list)
+  %posted = getelementptr ptr, ptr %mailbox, i64 1
+  store atomic ptr %lists, ptr %posted monotonic, align 8
+  %turn = atomicrmw add ptr %mailbox, i64 1 release
+  call void @try_all(ptr %list)
   call void @await(ptr %done, i64 %count)
+  ret void
+}
+
+define void @help(ptr %mailbox, i64 %thread) nounwind {
+entry:
+  %posted = getelementptr ptr, ptr %mailbox, i64 1
+  br label %look
+look:
+  %seen = phi i64 [1, %entry], [%seen, %open], [%turn, %work]
+  %turn = load atomic i64, ptr %mailbox acquire, align 8
+  %is_over = icmp eq i64 %turn, 0
+  br i1 %is_over, label %finished, label %open
+open:
+  %is_new = icmp ne i64 %turn, %seen
+  br i1 %is_new, label %work, label %look
+work:
+  %lists = load atomic ptr, ptr %posted monotonic, align 8
+  %place = getelementptr ptr, ptr %lists, i64 %thread
+  %list = load ptr, ptr %place
+  call void @try_all(ptr %list)
+  br label %look
+finished:
   ret void
 }
 """
 _FOR_EACH_TICKET = """
-define void @{name}(ptr %list) nounwind {{
+define internal void @{name}(ptr %list) nounwind {{
 entry:
   %head = load {{i64, ptr}}, ptr %list
   %count = extractvalue {{i64, ptr}} %head, 0
@@ -105,27 +162,103 @@ finished:
   ret void
 }}
 """
-DRIVER_IR += "".join(
-    _FOR_EACH_TICKET.format(name=name, call=call)
-    for name, call in (
-        ("run_alone", "@perform(%Ticket %ticket)"),
-        ("help", "@try(%Ticket %ticket, ptr %done)"),
-        ("release_all", "@release(%Ticket %ticket)"),
-    )
+_CASES = " ".join(f"i64 {opcode.value}, label %{opcode.name}" for opcode in Opcode)
+_FOLLOW_IR = f"""
+%Instruction = type {{i64, ptr, ptr, i64}}
+
+define ptr @follow(ptr %first) nounwind {{
+entry:
+  br label %fetch
+fetch:
+  %at = phi ptr [%first, %entry], [%next, %onward], [%other, %SKIP], [%other, %go_back]
+  %fuel = phi i64
+    [{_WORK_BETWEEN_PAUSES}, %entry], [%fuel, %onward], [%fuel, %SKIP], [%fuel_left, %go_back]
+  %instruction = load %Instruction, ptr %at
+  %opcode = extractvalue %Instruction %instruction, 0
+  %place = extractvalue %Instruction %instruction, 1
+  %other = extractvalue %Instruction %instruction, 2
+  %number = extractvalue %Instruction %instruction, 3
+  %is_run = icmp eq i64 %opcode, {Opcode.RUN.value}
+  br i1 %is_run, label %RUN, label %decode
+decode:
+  switch i64 %opcode, label %STOP [{_CASES}]
+onward:
+  %next = getelementptr %Instruction, ptr %at, i64 1
+  br label %fetch
+RUN:
+  call void %place(ptr %other, i64 0, i64 %number)
+  br label %onward
+SHARE:
+  call void @lead(ptr %place, ptr %other)
+  br label %onward
+CHECK:
+  %faulted = load atomic ptr, ptr %place monotonic, align 8
+  %is_sound = icmp eq ptr %faulted, null
+  br i1 %is_sound, label %onward, label %fault
+SET:
+  store i64 %number, ptr %place
+  br label %onward
+ADD:
+  %old = load i64, ptr %place
+  %sum = add i64 %old, %number
+  store i64 %sum, ptr %place
+  br label %onward
+SKIP:
+  %flag = load i8, ptr %place
+  %is_set = icmp ne i8 %flag, 0
+  br i1 %is_set, label %onward, label %fetch
+AGAIN:
+  %passes = load i64, ptr %place
+  %is_done = icmp eq i64 %passes, 0
+  br i1 %is_done, label %onward, label %go_back
+go_back:
+  %fuel_left = sub i64 %fuel, %number
+  %is_spent = icmp slt i64 %fuel_left, 0
+  br i1 %is_spent, label %pause, label %fetch
+pause:
+  ret ptr %other
+SPEND:
+  %allowed = load i64, ptr %place
+  %is_allowed = icmp sgt i64 %allowed, 0
+  br i1 %is_allowed, label %spend, label %refuse
+spend:
+  %allowed_after = sub i64 %allowed, 1
+  store i64 %allowed_after, ptr %place
+  br label %onward
+refuse:
+  store atomic ptr %at, ptr %other monotonic, align 8
+  br label %fault
+fault:
+  ret ptr %at
+STOP:
+  ret ptr null
+}}
+"""
+DRIVER_IR = "".join(
+    [
+        _TICKETS_IR,
+        _FOR_EACH_TICKET.format(name="try_all", call="@try(%Ticket %ticket, ptr %done)"),
+        _FOR_EACH_TICKET.format(name="release_all", call="@release(%Ticket %ticket)"),
+        _FOLLOW_IR,
+    ]
 )
-_Entry = ctypes.CFUNCTYPE(None, ctypes.c_void_p)  # calling one releases the GIL
+_Address = ctypes.c_void_p
 
 
 class Driver:
-    """The loop's entry points. Each takes the address of a thread's list of tickets."""
+    """The loop's entry points. Calling one releases the GIL.
+
+    `follow(instruction)` returns None at the end, and otherwise the instruction at which
+    it paused or met a fault. `help(mailbox, thread)` returns when the mailbox's turn is 0.
+    """
 
     def __init__(self) -> None:
         target = TARGETS["portable"]
         object_file = compile_cached(["driver"], lambda: DRIVER_IR, target)
-        self._library = Library(object_file, ["run_alone", "lead", "help"], target)
-        # `run_alone` performs every ticket, and claims none. With several threads, the caller's
-        # is in `lead`, which frees the tickets and returns when all are done.
-        self.run_alone, self.lead, self.help = map(_Entry, self._library.addresses)
+        self._library = Library(object_file, ["follow", "help"], target)
+        follow, help_ = self._library.addresses
+        self.follow = ctypes.CFUNCTYPE(_Address, _Address)(follow)
+        self.help = ctypes.CFUNCTYPE(None, _Address, ctypes.c_int64)(help_)
 
 
 @functools.cache

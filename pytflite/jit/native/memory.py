@@ -16,12 +16,14 @@ from pytflite.jit.plan.program import (
 from pytflite.kernels.stateful.variables import Variables
 from pytflite.runtime.arena import aligned_bytes
 from pytflite.runtime.node import Node
+from pytflite.runtime.subgraph import subgraphs_run_by
 
 
 def buffer_arrays(program: Program, nodes: Sequence[Node]) -> list[Array]:
     """An array for each buffer. Only the workspace is new: the others are used where they lie."""
     context, size = nodes[0].context, program.workspace_size
     tensors = {node.subgraph_index: node.tensors for node in nodes}
+    tensors |= {s.index: dict(enumerate(s.tensors)) for s in subgraphs_run_by(nodes)}
     context.budget.require(size, "compiled code")
     workspace = context.budget.count(aligned_bytes(size), size)
 

@@ -1,6 +1,5 @@
 """Cuts stages into the driver's tickets, deals them to threads, and keeps those threads."""
 
-import ctypes
 import os
 from collections.abc import Callable, Iterable, Sequence
 from itertools import chain, pairwise
@@ -36,15 +35,22 @@ class Ticket(NamedTuple):
     claim: int  # the address of a word that is 0 while the ticket is free
 
 
-class TicketLists:
-    """The driver's lists for a sequence of stages: the `caller`'s, and one for each helper.
+def useful_threads(work: int, threads: int) -> int:
+    """One, if a call's work is too small to pay for waking the others."""
+    return threads if work >= _LEAST_WORK_TO_WAKE_FOR else 1
 
-    There are no `helpers` if the work is too small to pay for waking them.
+
+def can_share(stages: Sequence[LinkedStage], threads: int) -> bool:
+    return threads > 1 and any(len(_ranges(stage, threads)) > 1 for stage in stages)
+
+
+class TicketLists:
+    """The driver's lists for a sequence of stages: the caller's, and then one for each helper.
+
+    Their addresses lie at `start`.
     """
 
     def __init__(self, stages: Sequence[LinkedStage], threads: int) -> None:
-        if sum(stage.work for stage in stages) < _LEAST_WORK_TO_WAKE_FOR:
-            threads = 1
         ranges = [_ranges(stage, threads) for stage in stages]
         size = (1 + sum(map(len, ranges))) * _CACHE_LINE
         self._flags = aligned_bytes(size).view(np.uint64)
@@ -62,13 +68,12 @@ class TicketLists:
                 own += _in_order_for(thread, threads, tickets)
             earlier += len(tickets)
         self._lists = [np.array([len(own), done, *chain(*own)], np.uint64) for own in lists]
-        self.caller, *self.helpers = (ctypes.c_void_p(own.ctypes.data) for own in self._lists)
+        self._addresses = np.array([own.ctypes.data for own in self._lists], np.uint64)
+        self.start: int = self._addresses.ctypes.data
 
 
 def _ranges(stage: LinkedStage, threads: int) -> list[tuple[int, int]]:
     """The parts that each of the stage's tickets covers."""
-    if threads == 1:
-        return [(0, stage.parts)]
     count = stage.work // _LEAST_WORK_IN_A_TICKET + 1
     if count > threads:
         count = min(count // threads, _TICKETS_PER_THREAD) * threads
@@ -94,14 +99,12 @@ class Workers:
         self.threads = min(threads, os.cpu_count() or 1)  # with the caller's
         self._process: int | None = None
 
-    def start(
-        self, help_: Callable[[ctypes.c_void_p], None], lists: Iterable[ctypes.c_void_p]
-    ) -> None:
-        """Have a thread call `help_` with each list, and do not wait."""
+    def start(self, help_: Callable[[int], None], numbers: Iterable[int]) -> None:
+        """Have a thread call `help_` with each number, and do not wait."""
         if self._process != os.getpid():  # a forked child has none of its parent's threads
             from concurrent.futures import ThreadPoolExecutor  # slow to import
 
             self._process = os.getpid()
             self._pool = ThreadPoolExecutor(self.threads - 1, "pytflite")
-        for tickets in lists:
-            self._pool.submit(help_, tickets)
+        for number in numbers:
+            self._pool.submit(help_, number)

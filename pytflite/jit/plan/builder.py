@@ -5,7 +5,8 @@ elementwise step joins the epilogue of the stage that makes its operand, where i
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -18,9 +19,11 @@ from pytflite.jit.codegen.formula import Formula
 from pytflite.jit.codegen.ir import DType
 from pytflite.jit.codegen.target import Target
 from pytflite.jit.plan.launch import Launch, Operation
+from pytflite.jit.plan.lifetimes import carry_in_place
 from pytflite.jit.plan.operations import Read
 from pytflite.jit.plan.program import TensorBuffer
-from pytflite.jit.plan.views import View, memory_type
+from pytflite.jit.plan.views import Block, View, memory_type
+from pytflite.runtime.context import Place
 from pytflite.runtime.tensor import Storage, Tensor
 
 _LONGEST_EPILOGUE = 24
@@ -88,19 +91,32 @@ class Builder:
         self.subgraph = subgraph
         self.stages: list[OpenStage] = []
         self.results: dict[Tensor, LazyArray] = {}
+        self.inlined: list[Place] = []  # the nodes of callees that have been lowered
         self._inputs: dict[Tensor, LazyArray] = {}
 
     def __getitem__(self, tensor: Tensor) -> LazyArray:
         if tensor in self.results:
             return self.results[tensor]
+        if tensor.storage is Storage.STATE:  # a later node may change it
+            return self.snapshot(self.memory_of(tensor))
         if tensor not in self._inputs:
-            self._inputs[tensor] = LazyArray.at(self._memory_of(tensor))
+            self._inputs[tensor] = LazyArray.at(self.memory_of(tensor))
         return self._inputs[tensor]
 
     def __setitem__(self, tensor: Tensor, array: LazyArray) -> None:
         array = self.reshape(array, tensor.shape)
         assert array.dtype == memory_type(tensor.dtype)
         self.results[tensor] = array
+
+    @contextmanager
+    def inside(self, subgraph: int) -> Iterator[None]:
+        """Lower the nodes of a callee, whose tensors are forgotten afterwards."""
+        outer = self.subgraph, self.results
+        self.subgraph, self.results = subgraph, {}
+        try:
+            yield
+        finally:
+            self.subgraph, self.results = outer
 
     def produce(self, shape: Shape, dtype: DType, operation: Operation) -> LazyArray:
         """Add a stage, and return its result. It runs after all that writes the views it reads."""
@@ -188,14 +204,25 @@ class Builder:
         needed = list(needed)
         for tensor in needed:
             self._store_in_tensor(tensor)
-        launches = self._copy_overwritten_inputs(needed)
-        for stage in self.stages:
+        return carry_in_place(self._copy_overwritten_inputs(needed) + self._launches())
+
+    def memory_of(self, tensor: Tensor) -> View:
+        return View.of(TensorBuffer(self.subgraph, tensor.index), tensor.data)
+
+    def _launches(self) -> list[Launch]:
+        """From the last stage back, leaving out each store to a temporary that nothing reads."""
+        launches: list[Launch] = []
+        read: set[Block] = set()
+        for stage in reversed(self.stages):
+            stage.epilogue.stores = [
+                (number, view)
+                for number, view in stage.epilogue.stores
+                if view.block in read or not view.block.is_temporary
+            ]
             if stage.epilogue.stores or not stage.operation.has_epilogue:
                 launches.append(stage.operation.launch(self.target, stage.epilogue))
-        return launches
-
-    def _memory_of(self, tensor: Tensor) -> View:
-        return View.of(TensorBuffer(self.subgraph, tensor.index), tensor.data)
+                read |= {view.block for view in launches[-1].views}
+        return launches[::-1]
 
     def _stage_to_join(self, operands: Iterable[LazyArray], shape: Shape) -> OpenStage | None:
         """The stage that makes the last operand to be ready, if its epilogue can take a step."""
@@ -230,11 +257,10 @@ class Builder:
         """If the result already fills a temporary, the tensor takes that one's place."""
         array = self.results[tensor]
         view = self.view(array) if array.padding else array.view
-        fills_block = view and view.is_dense and view.block.nbytes == tensor.nbytes
-        if view and fills_block and view.block.is_temporary:
+        if view and view.fills_block and view.block.is_temporary:
             view.block.home = TensorBuffer(self.subgraph, tensor.index)
         else:
-            self.store(array, self._memory_of(tensor))
+            self.store(array, self.memory_of(tensor))
 
     def _copy_overwritten_inputs(self, needed: list[Tensor]) -> list[Launch]:
         """Launches that copy each input whose place in the arena a `needed` result takes over.
@@ -251,5 +277,5 @@ class Builder:
                     view = self.view(array)
                     view.block.home = None  # so its readers now read a temporary
                     copy = Epilogue(stores=[(0, view)])
-                    launches.append(Read(self._memory_of(tensor)).launch(self.target, copy))
+                    launches.append(Read(self.memory_of(tensor)).launch(self.target, copy))
         return launches

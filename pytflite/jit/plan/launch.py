@@ -5,16 +5,17 @@ from typing import ClassVar, NamedTuple
 from pytflite.jit.codegen.epilogue import Epilogue
 from pytflite.jit.codegen.routine import Argument, Routine
 from pytflite.jit.codegen.target import Target
-from pytflite.jit.plan.program import Fault
+from pytflite.jit.plan.program import Control, Fault
 from pytflite.jit.plan.views import View
 
 
 class Launch(NamedTuple):
-    """A routine, and the view that each of its arguments stands for."""
+    """A routine, and the view that each of its arguments stands for. Or else a control."""
 
-    routine: Routine
+    routine: Routine | Control
     views: list[View]
     fault: Fault | None = None  # if the routine can report one
+    is_copy: bool = False  # of all of the first view's block to all of the second's
 
 
 class Operation:

@@ -27,6 +27,9 @@ class Read(Operation):
 
     def launch(self, target: Target, epilogue: Epilogue[View]) -> Launch:
         source = self.source
+        ends = source, *epilogue.memories()
+        is_copy = not epilogue.steps and len(ends) == 2 and ends[0].dtype == ends[-1].dtype
+        is_copy = is_copy and all(view.fills_block for view in ends)
         has_short_rows = len(source.shape) > 1 and source.shape[-1] < 2 * target.lanes
         if has_short_rows and all(view.can_flatten for view in (source, *epilogue.memories())):
             source, epilogue = source.flatten(), epilogue.map(View.flatten)
@@ -35,7 +38,8 @@ class Read(Operation):
         is_strided = any(view.strides[-1] not in (0, 1) for view in (source, *epilogue.memories()))
         widest = 4 if is_strided else 4 * target.lanes if not epilogue.steps else 2 * target.lanes
         lanes = min(widest, floor_power_of_two(merge.shape[-1]))
-        return Launch(Elementwise(merge.shape, lanes, bind(source), epilogue.map(bind)), bind.views)
+        routine = Elementwise(merge.shape, lanes, bind(source), epilogue.map(bind))
+        return Launch(routine, bind.views, is_copy=is_copy)
 
 
 @dataclass(eq=False, repr=False)

@@ -6,6 +6,7 @@ pickled, and linked later to any subgraph that was prepared in the same way.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from enum import Enum
 from typing import ClassVar, NamedTuple
 
 from pytflite.arrays import Array
@@ -64,9 +65,11 @@ class Address(NamedTuple):
 
     buffer: int
     offset: int
+    step: int = 0  # bytes by which it moves on after each pass of a REPEAT
 
     def __str__(self) -> str:
-        return f"b{self.buffer}+{self.offset}" if self.offset else f"b{self.buffer}"
+        offset = f"+{self.offset}" if self.offset else ""
+        return f"b{self.buffer}{offset}" + (f" by {self.step}" if self.step else "")
 
 
 @dataclass(frozen=True)
@@ -89,11 +92,43 @@ class Stage(NamedTuple):
     fault: Fault | None = None
 
 
+class Flow(Enum):
+    """The kinds of `Control`. The first four hold the steps up to their END, and they nest."""
+
+    REPEAT = "repeat"  # for a number of `passes`
+    LOOP = "loop"  # until a LEAVE_UNLESS leaves it
+    WHEN = "when"  # only if the byte at its argument is not 0
+    CALL = "inside"  # the subgraphs that its `node` runs, which is where their errors are located
+    END = "end"
+    LEAVE_UNLESS = "leave unless"  # the byte at its argument is not 0
+    COUNT = "count a call"  # of the innermost CALL's node, against the iteration limit
+
+    @property
+    def has_end(self) -> bool:
+        return self in (Flow.REPEAT, Flow.LOOP, Flow.WHEN, Flow.CALL)
+
+
+class Control(NamedTuple):
+    """A step that decides which stages run."""
+
+    flow: Flow
+    arguments: tuple[Address, ...] = ()
+    passes: int = 1
+    node: Place | None = None
+
+    def __str__(self) -> str:
+        if self.node:
+            return f"{self.flow.value} node {self.node[1]} of subgraph {self.node[0]}"
+        details = [self.passes] if self.flow is Flow.REPEAT else self.arguments
+        return " ".join(map(str, (self.flow.value, *details)))
+
+
 class NativeCall(NamedTuple):
-    """Stages that do the work of some neighbouring nodes, without a return to Python."""
+    """Steps that do the work of some neighbouring nodes, without a return to Python."""
 
     nodes: tuple[Place, ...]
-    stages: tuple[Stage, ...]
+    steps: tuple[Stage | Control, ...]
+    inlined: tuple[Place, ...] = ()  # the nodes of the subgraphs that those run
 
 
 class NumpyCall(NamedTuple):
@@ -126,7 +161,17 @@ class Program:
                 yield f"node {call.node[1]} on NumPy: {call.reason}"
                 continue
             yield f"nodes {call.nodes[0][1]} to {call.nodes[-1][1]} in native code:"
-            for stage in call.stages:
-                kind = self.routines[stage.routine].partition("(")[0].rpartition(".")[2]
-                yield f"  {kind} {stage.routine} ({', '.join(map(str, stage.arguments))})"
+            yield from self._step_lines(call.steps)
         yield from (f"b{number}: {buffer}" for number, buffer in enumerate(self.buffers))
+
+    def _step_lines(self, steps: tuple[Stage | Control, ...]) -> Iterator[str]:
+        depth = 1
+        for step in steps:
+            if isinstance(step, Stage):
+                kind = self.routines[step.routine].partition("(")[0].rpartition(".")[2]
+                yield f"{'  ' * depth}{kind} {step.routine} ({', '.join(map(str, step.arguments))})"
+            elif step.flow is Flow.END:
+                depth -= 1
+            else:
+                yield f"{'  ' * depth}{step}{':' * step.flow.has_end}"
+                depth += step.flow.has_end

@@ -35,6 +35,7 @@ class View(NamedTuple):
     shape: Shape
     strides: Shape
     offset: int = 0
+    step: int = 0  # by which the offset grows after each pass of a `repeat`
 
     @classmethod
     def empty(cls, shape: Shape, dtype: DType) -> "View":
@@ -69,6 +70,10 @@ class View(NamedTuple):
         return all(size == 1 or stride == dense for size, stride, dense in steps)
 
     @property
+    def fills_block(self) -> bool:
+        return self.is_dense and self.size * self.dtype.itemsize == self.block.nbytes
+
+    @property
     def is_constant(self) -> bool:
         return self.block.values is not None
 
@@ -79,7 +84,15 @@ class View(NamedTuple):
         return np.ndarray(self.shape, self.dtype, self.block.values, self.offset * size, strides)
 
     def restride(self, shape: Iterable[int], strides: Iterable[int], offset: int = 0) -> "View":
-        return View(self.block, self.dtype, tuple(shape), tuple(strides), self.offset + offset)
+        offset += self.offset
+        return View(self.block, self.dtype, tuple(shape), tuple(strides), offset, self.step)
+
+    def stepping(self) -> "View":
+        """Each entry along the first axis in turn: one for each pass of a `repeat`."""
+        return self.entry(0)._replace(step=self.strides[0])
+
+    def entry(self, index: int) -> "View":
+        return self.restride(self.shape[1:], self.strides[1:], index * self.strides[0])
 
     def reshape(self, shape: Shape) -> "View":
         assert self.is_dense and math.prod(shape) == self.size

@@ -42,7 +42,7 @@ def _knows_shapes(node: Node) -> bool:
     return not any(tensor.is_dynamic for tensor in node.inputs)
 
 
-def _result_shapes(node: Node, callee: Subgraph, arguments: Sequence[Tensor]) -> list[Shape | None]:
+def prepare_callee(node: Node, callee: Subgraph, arguments: Sequence[Tensor]) -> list[Shape | None]:
     """Prepare a callee for these arguments. None stands for a shape that only an invoke tells."""
     for parameter, argument in zip(callee.inputs, arguments, strict=True):
         callee.resize_input(parameter, argument.shape)
@@ -114,7 +114,7 @@ class Branching(CallingKernel):
         for branch in self.branches:
             _require_fit(branch, self.arguments, [tensor.type for tensor in node.outputs])
         if _knows_shapes(node):
-            _size_outputs(node, *(_result_shapes(node, b, self.arguments) for b in self.branches))
+            _size_outputs(node, *(prepare_callee(node, b, self.arguments) for b in self.branches))
 
     def calls(self, node: Node) -> Iterator[Subgraph]:
         branch = self.branches[self.choice(node)]
@@ -168,13 +168,13 @@ class While(CallingKernel):
             for parameter, result in zip(body.inputs, body.outputs, strict=True)
         ]
         if _knows_shapes(node):
-            _result_shapes(node, condition, node.inputs)
+            prepare_callee(node, condition, node.inputs)
             _size_outputs(node, [tensor.shape for tensor in node.inputs], self._settle(node))
 
     def _settle(self, node: Node) -> list[Shape | None]:
         """Make dynamic each of the body's inputs that some iteration could give another shape."""
         while True:
-            shapes = _result_shapes(node, self.body, node.inputs)
+            shapes = prepare_callee(node, self.body, node.inputs)
             changing = [
                 parameter
                 for parameter, shape in zip(self.body.inputs, shapes, strict=True)

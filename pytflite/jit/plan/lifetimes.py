@@ -1,0 +1,73 @@
+"""When each block is in use, and which of a loop's blocks can therefore be one."""
+
+from collections.abc import Iterator, Sequence
+
+from pytflite.jit.plan.launch import Launch
+from pytflite.jit.plan.program import Control, Flow
+from pytflite.jit.plan.views import Block
+
+
+def lifetimes(launches: Sequence[Launch]) -> dict[Block, list[int]]:
+    """The positions of the first and the last launch that need each block.
+
+    A block that is used both inside and outside a loop is needed for all of that loop.
+    """
+    spans: dict[Block, list[int]] = {}
+    for position, launch in enumerate(launches):
+        for view in launch.views:
+            spans.setdefault(view.block, [position, position])[1] = position
+    for start, end in _loops(launches):
+        for view in (view for launch in launches[start:end] for view in launch.views):
+            first, last = span = spans[view.block]
+            if first < start or last >= end:
+                span[:] = min(first, start), max(last, end)
+    return spans
+
+
+def carry_in_place(launches: list[Launch]) -> list[Launch]:
+    """Have each loop make its next values where it carries them, if the old ones are done with.
+
+    That saves the copy which ends a pass. It also saves the one with which an update of a part
+    begins, so that a pass takes as long as its part does, and not as the whole.
+    """
+    dropped: set[int] = set()
+    for start, end in _loops(launches):
+        carried = {view.block for view in launches[end].views}
+        body = [position for position in range(start, end) if position not in dropped]
+        outside = {view.block for launch in launches[:start] for view in launch.views}
+        for last in body:
+            if launches[last].is_copy:
+                new, old = (view.block for view in launches[last].views)
+                if old in carried and new.is_temporary and new not in outside:
+                    dropped |= _merge(launches, body, last, new, old)
+    return [launch for position, launch in enumerate(launches) if position not in dropped]
+
+
+def _merge(launches: list[Launch], body: list[int], last: int, new: Block, old: Block) -> set[int]:
+    """Put `old` for `new`, unless both are needed at once. Returns the copies that are saved."""
+
+    def uses(block: Block) -> list[int]:
+        return [at for at in body if any(view.block is block for view in launches[at].views)]
+
+    new_uses = uses(new)
+    first = launches[new_uses[0]]
+    saved = {last, new_uses[0]} if first.is_copy and first.views[0].block is old else {last}
+    if any(at >= new_uses[0] and at not in saved for at in uses(old)):
+        return set()
+    for at in new_uses:
+        views = [v._replace(block=old) if v.block is new else v for v in launches[at].views]
+        launches[at] = launches[at]._replace(views=views)
+    return saved
+
+
+def _loops(launches: Sequence[Launch]) -> Iterator[tuple[int, int]]:
+    """Where each loop begins and ends. An inner one comes before the one that holds it."""
+    opened: list[tuple[int, Flow]] = []
+    for position, (control, *_) in enumerate(launches):
+        if isinstance(control, Control):
+            if control.flow.has_end:
+                opened.append((position, control.flow))
+            elif control.flow is Flow.END:
+                start, flow = opened.pop()
+                if flow in (Flow.LOOP, Flow.REPEAT):
+                    yield start, position
