@@ -1,6 +1,7 @@
 """Feed pytflite damaged models, and report each kind of fault. Needs Linux and the `test` extra.
 
 python tools/fuzz.py records                  the kernels' test models, with fields changed
+python tools/fuzz.py values                   the same models intact, with stray indices and NaNs
 python tools/fuzz.py bytes MODEL...           these files, with bytes changed
 python tools/fuzz.py reader|prepare|options   guided by coverage; `pip install atheris` first
 
@@ -42,11 +43,12 @@ def raise_hang(*_):
     raise Hang(f"still running after {SECONDS_PER_TRIAL} s")
 
 
-def record_damager(operators):
-    from tests.damage.trials import cases_by_operator, damaged_case
+def case_damager(fuzzer, operators):
+    from tests.damage.trials import case_with_stray_values, cases_by_operator, damaged_case
 
     known = list(cases_by_operator())
-    return lambda rng: damaged_case(rng, rng.choice(operators or known))
+    damage = damaged_case if fuzzer == "records" else case_with_stray_values
+    return lambda rng: damage(rng, rng.choice(operators or known))
 
 
 def byte_damager(paths):
@@ -176,8 +178,8 @@ def fuzz_guided(arguments, folder):
 
 def main():
     parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument("fuzzer", choices=("records", "bytes", *GUIDED))
-    parser.add_argument("subjects", nargs="*", help="model files, or operators for `records`")
+    parser.add_argument("fuzzer", choices=("records", "values", "bytes", *GUIDED))
+    parser.add_argument("subjects", nargs="*", help="model files, or operators for the test models")
     parser.add_argument("--trials", default="", help="a pattern, such as 'jit|check micro'")
     parser.add_argument("--seconds", type=int, default=60)
     parser.add_argument("--first", type=int, default=0, help="seed")
@@ -191,7 +193,8 @@ def main():
         os.environ["PYTFLITE_CACHE"] = folder
         if arguments.fuzzer in GUIDED:
             return fuzz_guided(arguments, Path(folder))
-        make = record_damager if arguments.fuzzer == "records" else byte_damager
+        is_bytes = arguments.fuzzer == "bytes"
+        make = byte_damager if is_bytes else partial(case_damager, arguments.fuzzer)
         return fuzz_seeded(make(arguments.subjects), arguments)
 
 

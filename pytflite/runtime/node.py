@@ -37,6 +37,10 @@ class Kernel(Declarations):
         Only constant inputs and `shape_inputs` have data here. It runs again when shapes change.
         """
 
+    def inputs_that_decide_shapes(self, node: "Node") -> list[Tensor]:
+        """Those of `shape_inputs` whose values this node's Prepare reads."""
+        return list(filter(None, map(node.optional, self.shape_inputs)))
+
     def eval(self, node: "Node") -> None:
         """Fill the outputs' `data`."""
         raise NotImplementedError
@@ -153,7 +157,7 @@ class Node:
             self.buffers, self._prepared_for = [], None
             for output in self._own_outputs():
                 output.release()
-            deciding = filter(None, map(self.optional, kernel.shape_inputs))
+            deciding = kernel.inputs_that_decide_shapes(self)
             self._shapes_vary_with_values = not all(tensor.is_constant for tensor in deciding)
             if self._shapes_vary_with_values or any(t.is_dynamic for t in self.inputs):
                 self._make_dynamic()

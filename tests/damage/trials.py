@@ -8,7 +8,7 @@ import numpy as np
 
 import pytflite
 from pytflite.format.writer import write_model
-from tests.damage.mutations import change_values, damage_records, values_of
+from tests.damage.mutations import change_values, damage_records, number, values_of
 from tests.kernels.cases import collect
 from tests.support.build import Net
 
@@ -38,6 +38,18 @@ def damaged_case(rng, op):
             with np.errstate(all="ignore"):
                 given[index] = values_of(rng.choice([tensor, change_values(rng, tensor)]))
     return write_model(damage_records(rng, model)), given
+
+
+def case_with_stray_values(rng, op):
+    """A sound file, and inputs with some extreme values: indices out of range, NaN and so on."""
+    model, feed = rng.choice(cases_by_operator()[op])
+    given = {index: x.copy() for index, x in zip(model.subgraphs[0].inputs, feed, strict=True)}
+    for x in given.values():
+        for _ in range(rng.randrange(3) if x.size and x.dtype.kind in "iuf" else 0):
+            at = rng.randrange(x.size)
+            with np.errstate(all="ignore"):
+                x.flat[at] = number(rng, x.flat[at].item(), x.dtype)
+    return write_model(model), given
 
 
 def fill(tensor, given, seed):

@@ -35,8 +35,8 @@ def main_program(interpreter):
     return interpreter._graph.backend.programs[0]
 
 
-def sine(net, x):
-    return [net.op("SIN", [x], like(X))]
+def arctangent(net, x):
+    return [net.op("ATAN2", [x, x], like(X))]
 
 
 def test_fusion_sees_through_a_composite():
@@ -64,7 +64,7 @@ def test_a_loop_prints_as_it_nests():
 
 def test_a_callee_that_is_not_compiled_leaves_nothing_behind():
     def step(net, x):
-        return sine(net, *doubled(net, x))
+        return arctangent(net, *doubled(net, x))
 
     def build(net, count, x):
         return loop(net, [count, *doubled(net, x)], [X])
@@ -75,14 +75,14 @@ def test_a_callee_that_is_not_compiled_leaves_nothing_behind():
     interpreter.run(trips(2), ONES)
     first, second = main_program(interpreter).calls
     assert all(isinstance(step, Stage) for step in first.steps)
-    assert second.reason.startswith("it runs node 2 (SIN) of subgraph 2, which is not compiled")
+    assert second.reason.startswith("it runs node 2 (ATAN2) of subgraph 2, which is not compiled")
 
 
 def inner_loop_beside_a_sine():
     """The outer loop stays in Python, and so makes the inner one's native call many times."""
 
     def outer(net, x):
-        return sine(net, loop(net, [const([2]), x], [X], first=3)[1])
+        return arctangent(net, loop(net, [const([2]), x], [X], first=3)[1])
 
     callees = [*counted(outer, X), *counted(doubled, X)]
     return program(lambda net, *inputs: loop(net, inputs, [X]), COUNTER, X, callees=callees)

@@ -32,11 +32,11 @@ def invoked_backend(content):
     return interpreter._graph.backend
 
 
-def with_a_sine_between():
+def with_an_arctangent_between():
     net = Net()
     x = net.input(rand("float32", (2, 8)))
-    for op in ("ABS", "SQRT", "SIN", "NEG"):
-        x = net.op(op, [x], out("float32"))
+    for op in ("ABS", "SQRT", "ATAN2", "NEG"):
+        x = net.op(op, [x, x] if op == "ATAN2" else [x], out("float32"))
     return write_model(net.model(x))
 
 
@@ -60,21 +60,21 @@ def test_a_stored_program_links_to_another_interpreter():
 
 
 def test_a_declined_node_splits_the_program_and_says_why():
-    backend = invoked_backend(with_a_sine_between())
-    first, sine, last = backend.programs[0].calls
+    backend = invoked_backend(with_an_arctangent_between())
+    first, declined, last = backend.programs[0].calls
     assert (type(first), first.nodes, len(first.steps)) == (NativeCall, ((0, 0), (0, 1)), 1)
-    assert sine == NumpyCall((0, 2), "its function has no compiled form")
+    assert declined == NumpyCall((0, 2), "its function has no compiled form")
     assert last.nodes == ((0, 3),)
     assert backend.compile_report() == {
         (0, 0): None,
         (0, 1): None,
-        (0, 2): sine.reason,
+        (0, 2): declined.reason,
         (0, 3): None,
     }
 
 
 def test_a_program_prints_its_calls_stages_and_buffers():
-    assert str(invoked_backend(with_a_sine_between()).programs[0]).splitlines() == [
+    assert str(invoked_backend(with_an_arctangent_between()).programs[0]).splitlines() == [
         "nodes 0 to 1 in native code:",
         "  Elementwise 0 (b0, b1)",
         "node 2 on NumPy: its function has no compiled form",

@@ -44,6 +44,7 @@ COMPILED = {
 } | {net.name: net for net in NETS}
 PRODUCTS = {"CONV_2D", "FULLY_CONNECTED", "BATCH_MATMUL", "TRANSPOSE_CONV", "DEPTHWISE_CONV_2D"}
 POOLS = {"MAX_POOL_2D", "AVERAGE_POOL_2D"}
+INDEXED = {"GATHER", "GATHER_ND", "EMBEDDING_LOOKUP", "DYNAMIC_UPDATE_SLICE", "TOPK_V2"}
 BEST, *LESSER = targets.available_targets()
 WIDEST = "avx512vnni"
 
@@ -54,9 +55,9 @@ def targets_for(case):
     for name in LESSER:
         if name != "avxvnni" or has_products:  # nothing else tells it from avx2
             yield targets.TARGETS[name], "after"
-    if (PRODUCTS | POOLS) & operators(case) or not LESSER:
+    if (PRODUCTS | POOLS | INDEXED) & operators(case) or not LESSER:
         yield from ((targets.TARGETS[BEST], side) for side in ("before", "after"))
-        if BEST != WIDEST:
+        if BEST != WIDEST and not INDEXED & operators(case):
             yield emulated(targets.TARGETS[WIDEST]), "after"
 
 

@@ -19,23 +19,22 @@ from pytflite.runtime.node import Phase
 NARROW = (T.INT8, T.UINT8, T.INT16)
 
 NEVER_COMPILED = {
-    *("ARG_MAX", "ARG_MIN", "TOPK_V2", "UNIQUE", "WHERE", "BUCKETIZE"),
-    *("ATAN2", "BITCAST", "BITWISE_XOR", "FAKE_QUANT", "FLOOR_DIV", "FLOOR_MOD", "RIGHT_SHIFT"),
-    *("CEIL", "COS", "FLOOR", "LOGICAL_NOT", "ROUND", "SIGN", "SIN", "COMPLEX_ABS", "IMAG", "REAL"),
+    *("UNIQUE", "WHERE", "BUCKETIZE"),
+    *("ATAN2", "BITCAST", "FAKE_QUANT"),
+    *("COMPLEX_ABS", "IMAG", "REAL"),
     *("CONV_3D", "CONV_3D_TRANSPOSE", "aeq.hadamard_rotation"),
-    *("GATHER", "GATHER_ND", "SCATTER_ND", "SPARSE_TO_DENSE", "DYNAMIC_UPDATE_SLICE", "ONE_HOT"),
+    *("SCATTER_ND", "SPARSE_TO_DENSE"),
     *("EMBEDDING_LOOKUP", "EMBEDDING_LOOKUP_SPARSE", "LSH_PROJECTION", "SKIP_GRAM"),
     *("BROADCAST_ARGS", "RANGE", "REVERSE_SEQUENCE"),
-    *("CUMSUM", "REDUCE_ALL", "REDUCE_ANY", "REDUCE_PROD", "REDUCE_WINDOW", "SEGMENT_SUM"),
+    *("CUMSUM", "REDUCE_WINDOW", "SEGMENT_SUM"),
     *(f"UNSORTED_SEGMENT_{kind}" for kind in ("MAX", "MIN", "PROD", "SUM")),
-    *("L2_NORMALIZATION", "L2_POOL_2D", "LOCAL_RESPONSE_NORMALIZATION", "LOG_SOFTMAX"),
+    *("L2_POOL_2D", "LOCAL_RESPONSE_NORMALIZATION"),
     *("LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM", "BIDIRECTIONAL_SEQUENCE_LSTM"),
     *("RNN", "UNIDIRECTIONAL_SEQUENCE_RNN", "BIDIRECTIONAL_SEQUENCE_RNN", "SVDF"),
     "CALL_ONCE",
     *("HASHTABLE", "HASHTABLE_FIND", "HASHTABLE_IMPORT", "HASHTABLE_LOOKUP", "HASHTABLE_SIZE"),
     *("MULTINOMIAL", "RANDOM_STANDARD_NORMAL", "RANDOM_UNIFORM", "STABLEHLO_RNG_BIT_GENERATOR"),
     *("STABLEHLO_GATHER", "STABLEHLO_REDUCE_WINDOW", "STABLEHLO_SCATTER"),
-    *("STABLEHLO_AND", "STABLEHLO_SHIFT_LEFT"),
     *("NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5", "TFLite_Detection_PostProcess"),
     *("AudioSpectrogram", "BasicClassifier", "CIRCULAR_BUFFER", "Mfcc", "NumericVerify", "RFFT2D"),
     *("SignalDelay", "SignalEnergy", "SignalFftAutoScale", "SignalFramer", "SignalStacker"),
@@ -45,25 +44,14 @@ NEVER_COMPILED = {
 }
 
 
-def is_wide_integer(node, x, y):
-    return x.type in (T.INT32, T.INT64)
-
-
 def has_channel_scales(tensor):
     return bool(tensor.quantization) and tensor.quantization.scales.size > 1
 
 
-def compares_scaled(node, x, y):
-    types = NARROW if node.op in ("EQUAL", "NOT_EQUAL") else (T.INT8, T.UINT8)
-    return x.type in types and bool(x.quantization)
-
-
-def may_be_negative(node, x, y):
-    return x.type in NARROW and x.zero_point > np.iinfo(x.dtype).min
-
-
-def sums_plain_integers(node, x, y):
-    return x.type is not T.FLOAT32 and not (x.type in NARROW and x.quantization)
+def has_unusual_quantization(node, x, y):
+    if x.type is T.INT32 or y.type in PACKED_BITS or has_channel_scales(y):
+        return True
+    return y.type is T.INT32 and 2**16 * x.scale / y.scale + abs(y.zero_point) >= 2**22
 
 
 def has_unusual_weights(node, x, y):
@@ -85,11 +73,6 @@ def has_unusual_matrices(node, x, y):
     return x.type is not right.type
 
 
-def is_small_power(node):
-    exponent = node.inputs[1]
-    return exponent.is_constant and exponent.data.ravel().tolist() in ([2], [3], [4])
-
-
 def calls_uncompiled(node, x, y):
     subgraphs = [node.kernel.subgraph(index) for index in callees(node.options)]
     nodes = [n for subgraph in subgraphs for n in subgraph.nodes if n.phase is not Phase.FOLDED]
@@ -98,29 +81,19 @@ def calls_uncompiled(node, x, y):
 
 # For each operator, a test of the node, its first input and its first output.
 SOMETIMES_ON_NUMPY = {
-    ("ABS", "NEG"): is_wide_integer,
     ("ADD_N",): lambda node, x, y: x.type is T.INT8,
     ("BATCH_MATMUL",): has_unusual_matrices,
-    ("CAST",): lambda node, x, y: (
-        y.type in (T.BOOL, *PACKED_BITS) or (x.type is T.FLOAT32 and y.type is not T.FLOAT32)
-    ),
-    ("CONCATENATION",): lambda node, x, y: bool(node.kernel.tables),  # it rescales
     ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED"): has_unusual_weights,
     ("TRANSPOSE_CONV", "Convolution2DTransposeBias"): has_unusual_weights,
     ("DEQUANTIZE",): lambda node, x, y: has_channel_scales(x) or not x.quantization,
-    ("DIV",): lambda node, x, y: x.type is not T.FLOAT32,
-    ("EQUAL", "NOT_EQUAL", "GREATER", "GREATER_EQUAL", "LESS", "LESS_EQUAL"): compares_scaled,
+    ("CAST",): lambda node, x, y: y.type in PACKED_BITS,
+    ("DIV",): lambda node, x, y: x.type in NARROW and (x.quantization or x.type is not T.INT16),
+    ("FLOOR_MOD",): lambda node, x, y: x.type is T.FLOAT32,
+    ("POW", "L2_NORMALIZATION", "LOG_SOFTMAX"): lambda node, x, y: x.type is not T.FLOAT32,
+    ("QUANTIZE",): has_unusual_quantization,
+    ("REDUCE_PROD",): lambda node, x, y: x.type in NARROW and x.quantization,
+    ("TOPK_V2",): lambda node, x, y: x.type is T.INT64,
     ("IF", "WHILE", "STABLEHLO_CASE", "STABLEHLO_COMPOSITE"): calls_uncompiled,
-    ("LOG",): lambda node, x, y: x.type is T.FLOAT32,
-    ("MEAN", "SUM"): sums_plain_integers,
-    ("POW",): lambda node, x, y: x.type is not T.FLOAT32 or not is_small_power(node),
-    ("QUANTIZE",): lambda node, x, y: (
-        x.type is T.INT32 or y.type not in NARROW or has_channel_scales(y)
-    ),
-    ("REDUCE_MAX", "REDUCE_MIN"): lambda node, x, y: (
-        x.type is T.FLOAT32 and node.kernel.starts_from_first
-    ),
-    ("RSQRT", "SQRT"): may_be_negative,
     ("SOFTMAX",): lambda node, x, y: (
         x.type is T.INT16 or (x.type in NARROW and x.shape[-1] >= 4096)
     ),
@@ -138,6 +111,8 @@ def is_plain(tensor):
 
 def must_be_compiled(node):
     tensors = [tensor for tensor in node.inputs + node.outputs if tensor.index != ABSENT]
+    no_shape = [tensor for tensor in node.kernel.inputs_that_decide_shapes(node) if not tensor.size]
+    tensors = [tensor for tensor in tensors if tensor not in no_shape]
     if node.op in NEVER_COMPILED or node.phase is Phase.DYNAMIC or not all(map(is_plain, tensors)):
         return False
     x, y = (next(iter(ends), None) for ends in (node.inputs, node.outputs))

@@ -25,7 +25,8 @@ def type_name(dtype: DType, lanes: int = 1) -> str:
 class Function:
     """One function under construction. An instruction that was already made is not made again."""
 
-    def __init__(self, register_lanes: int) -> None:
+    def __init__(self, register_lanes: int, features: Sequence[str] = ()) -> None:
+        self.features = features  # the target's
         self.register_lanes = register_lanes  # of 32 bits, in one of the target's registers
         self.lines = ["entry:"]
         self.declarations: set[str] = set()
@@ -298,7 +299,7 @@ class Pointer:
     """An address of elements, whose positions and strides count elements too.
 
     Loads are marked invariant, so that LLVM may share and move them. A function must therefore
-    never read memory that it also writes.
+    never `load` memory that it also writes.
     """
 
     f: Function
@@ -312,6 +313,13 @@ class Pointer:
             return concatenate([self.load(at + lane * stride) for lane in range(lanes)])
         source = f"{type_name(self.dtype, lanes)}, ptr {self._address(at)}"
         return self.f.value(f"load {source}, align 1, !invariant.load !{{}}", self.dtype, lanes)
+
+    def reload(self, at: Position) -> Value:
+        """One element of memory that this function does write."""
+        address, f = self._address(at), self.f
+        name = f"%v{len(f.lines)}"
+        f.lines.append(f"{name} = load {type_name(self.dtype)}, ptr {address}, align 1")
+        return Value(f, name, self.dtype, 1)
 
     def store(self, at: Position, value: Value, stride: int = 1) -> None:
         if value.lanes > 1 and stride != 1:

@@ -15,7 +15,7 @@ def module_text(routines: Sequence[Routine], target: Target) -> str:
     """Each routine becomes a function that runs its parts from `begin` up to `end`."""
     definitions, declarations = [], set()
     for number, routine in enumerate(routines):
-        f = Function(target.lanes)
+        f = Function(target.lanes, target.features)
         begin, end = (Index.of(Value(f, name, I64, 1)) for name in ("%begin", "%end"))
         for part in f.loop(end, start=begin):
             assert isinstance(part, Index)

@@ -13,9 +13,13 @@ class Reducer:
     combine: Formula
     start: float
     dtype: DType
+    term: Formula | None = None  # what to take in for a value and any weight
 
-    def __call__(self, total: Value, x: Value, weight: Value | None = None) -> Value:
-        """Only a sum takes weights."""
-        if weight is None:
-            return self.combine(total, x)
+    def __call__(self, total: Value, *operands: Value) -> Value:
+        """Take in a value, and perhaps its weight. With no `term`, only a sum takes weights."""
+        if self.term:
+            return self.combine(total, self.term(*operands))
+        if len(operands) == 1:
+            return self.combine(total, operands[0].astype(self.dtype))
+        x, weight = (operand.astype(self.dtype) for operand in operands)
         return x.apply("fmuladd", weight, total) if self.dtype.kind == "f" else total + x * weight

@@ -9,7 +9,8 @@ import numpy as np
 from pytflite.format.enums import TensorType as T
 from pytflite.jit.codegen.formula import Formula, formula
 from pytflite.jit.codegen.ir import F32, I32, U8, DType, Value
-from pytflite.jit.codegen.vector import basic, fixed_point, real
+from pytflite.jit.codegen.vector import basic, division, fixed_point, real
+from pytflite.jit.lower.checks import refuse_any
 from pytflite.jit.lower.dispatch import NO_VECTOR_FORM, Declined, lower, only_if
 from pytflite.jit.lower.requantize import apply_rescale, requantize
 from pytflite.jit.plan.builder import Builder, LazyArray
@@ -18,11 +19,18 @@ from pytflite.kernels.elementwise.binary import Binary, squared_difference
 from pytflite.kernels.elementwise.binary_formulas import (
     MultipliedSum,
     Plain,
+    QuantizedComparison,
     QuantizedLeak,
     QuantizedProduct,
     QuantizedSquaredSum,
     QuantizedSum,
     ShiftedSum,
+)
+from pytflite.kernels.elementwise.division import (
+    DIVISION_BY_ZERO,
+    floored_quotient,
+    floored_remainder,
+    truncated_quotient,
 )
 from pytflite.kernels.elementwise.leaky_activations import leak
 from pytflite.kernels.reduction.sums import AddN
@@ -44,6 +52,15 @@ _FUNCTIONS: dict[object, Callable[[Value, Value], Value]] = {
     binary_unscaled.smaller_or_second: basic.minimum_or_second,
     squared_difference: basic.squared_difference,
     leak: real.leak,
+    np.bitwise_and: Value.__and__,
+    np.bitwise_xor: Value.__xor__,
+    np.left_shift: basic.shift_left,
+    binary_unscaled.clamped_right_shift: basic.shift_right,
+}
+_DIVISIONS: dict[object, Callable[[Value, Value], Value]] = {
+    truncated_quotient: division.truncated_quotient,
+    floored_quotient: division.floored_quotient,
+    floored_remainder: division.floored_remainder,
 }
 _RELATIONS: dict[object, str] = {
     np.less: "lt",
@@ -61,11 +78,11 @@ def _(kernel: Binary, node: Node, builder: Builder) -> None:
     dtype = output.dtype
     match how := kernel.formula:
         case Plain(function=binary_unscaled.power):
-            exponent = node.inputs[1]
-            is_known = dtype == F32 and exponent.is_constant and exponent.size == 1
-            is_small = is_known and exponent.data.item() in (2, 3, 4)
-            only_if(is_small, "only float32 to a constant power of 2, 3 or 4 is compiled")
-            result = builder.apply(formula(real.power, int(exponent.data.item())), a)
+            result = _power(builder, a, b)
+        case Plain(function=function) if function in _DIVISIONS:
+            only_if(function is not floored_remainder or dtype != F32, "only integers are compiled")
+            refuse_any(builder, node, b, "eq", 0, DIVISION_BY_ZERO)
+            result = _plain(builder, how, a, b)
         case Plain():
             result = _plain(builder, how, a, b)
         case QuantizedSum():
@@ -73,6 +90,8 @@ def _(kernel: Binary, node: Node, builder: Builder) -> None:
             if isinstance(how, QuantizedSquaredSum):
                 total = builder.apply(formula(basic.multiply), total, total)
             result = requantize(builder, total, how.requantize, dtype)
+        case QuantizedComparison():
+            result = _plain(builder, Plain(how.function), *_on_common_scale(builder, how, a, b))
         case ShiftedSum():
             only_if(max(how.right_shifts) < 31, "its scales are too far apart")
             total = builder.apply(formula(_shifted_sum, *how.right_shifts, how.sign), a, b)
@@ -103,8 +122,9 @@ def _plain(builder: Builder, how: Plain, a: LazyArray, b: LazyArray) -> LazyArra
     if how.function in _RELATIONS:
         step = formula(_in_type, formula(basic.compare, _RELATIONS[how.function]), a.dtype)
         return builder.apply(step, a, b, dtype=U8)
-    only_if(how.function in _FUNCTIONS, NO_VECTOR_FORM)
-    result = builder.apply(formula(_in_type, formula(_FUNCTIONS[how.function]), a.dtype), a, b)
+    if (function := _FUNCTIONS.get(how.function, _DIVISIONS.get(how.function))) is None:
+        raise Declined(NO_VECTOR_FORM)
+    result = builder.apply(formula(_in_type, formula(function), a.dtype), a, b)
     if (how.low, how.high) == (-math.inf, math.inf):
         return result
     return builder.apply(formula(basic.clamp, how.low, how.high), result)
@@ -112,16 +132,31 @@ def _plain(builder: Builder, how: Plain, a: LazyArray, b: LazyArray) -> LazyArra
 
 def _total(builder: Builder, how: QuantizedSum, a: LazyArray, b: LazyArray) -> LazyArray:
     """Each input is centred, shifted left and rescaled, and then they are added or subtracted."""
-    terms = list(zip(how.zero_points, how.rescales, strict=True))
     if all(rescale.rounding is Rounding.DOUBLE for rescale in how.rescales):
         # The usual case has a form whose constants are in the code, where most of them cancel.
+        terms = zip(how.zero_points, how.rescales, strict=True)
         constants = [(zero, how.left_shift, int(r.mantissa), int(r.exponent)) for zero, r in terms]
         return builder.apply(formula(_rescaled_sum, *constants, how.sign), a, b, dtype=I32)
+    step = formula(basic.add if how.sign > 0 else basic.subtract)
+    return builder.apply(step, *_on_common_scale(builder, how, a, b))
+
+
+def _on_common_scale(
+    builder: Builder, how: QuantizedSum | QuantizedComparison, *inputs: LazyArray
+) -> list[LazyArray]:
     rescaled = []
-    for x, (zero_point, rescale) in zip((a, b), terms, strict=True):
+    for x, zero_point, rescale in zip(inputs, how.zero_points, how.rescales, strict=True):
         shifted = builder.apply(formula(_shifted, zero_point, how.left_shift), x, dtype=I32)
         rescaled.append(apply_rescale(builder, shifted, rescale))
-    return builder.apply(formula(basic.add if how.sign > 0 else basic.subtract), *rescaled)
+    return rescaled
+
+
+def _power(builder: Builder, x: LazyArray, exponent: LazyArray) -> LazyArray:
+    only_if(x.dtype == F32, "only float32 is compiled")
+    view = exponent.view
+    if view and view.is_constant and view.size == 1 and view.values().item() in (2, 3, 4):
+        return builder.apply(formula(real.power, int(view.values().item())), x)
+    return builder.apply(formula(real.any_power), x, exponent)
 
 
 def _leak(builder: Builder, how: QuantizedLeak, a: LazyArray, b: LazyArray) -> LazyArray:

@@ -1,5 +1,7 @@
-"""Checks of data in native code, which raise what `kernels/base/index_checks.py` does."""
+"""Checks of data in native code, which raise what the kernels do on NumPy."""
 
+from pytflite.jit.codegen.formula import formula
+from pytflite.jit.codegen.ir import U8, Value
 from pytflite.jit.plan.builder import Builder, LazyArray
 from pytflite.jit.plan.operations import CheckRange
 from pytflite.jit.plan.program import Fault
@@ -11,7 +13,32 @@ def checked_indices(
     builder: Builder, node: Node, indices: LazyArray, length: int, role: str = "the index"
 ) -> LazyArray:
     """The same indices, which any stage that reads them may take to lie in [0, `length`)."""
-    view = builder.dense(indices)
-    fault = Fault(node.place, out_of_range(Fault.VALUE, length, role))
+    return checked_range(builder, node, indices, length, out_of_range(Fault.VALUE, length, role))
+
+
+def checked_range(
+    builder: Builder, node: Node, indices: LazyArray, length: int, message: str
+) -> LazyArray:
+    """The same, with another `message` for the first index that does not."""
+    if indices.view and indices.view.is_constant:
+        values = indices.view.values()
+        if 0 <= values.min() <= values.max() < length:
+            return indices
+    view, fault = builder.dense(indices), Fault(node.place, message)
     builder.perform(CheckRange(view, length, fault), view)  # as a write, it holds readers back
     return LazyArray.at(view)
+
+
+def refuse_any(
+    builder: Builder, node: Node, x: LazyArray, relation: str, bound: int, message: str
+) -> None:
+    """Raise `message` if an element stands in that relation to `bound`.
+
+    Steps on `x` may be fused into earlier stages, so they must be safe for any value.
+    """
+    faults = builder.apply(formula(_holds, relation, bound), x, dtype=U8)
+    checked_range(builder, node, faults, 1, message)
+
+
+def _holds(x: Value, relation: str, bound: int) -> Value:
+    return x.compare(relation, bound).astype(U8)

@@ -24,11 +24,17 @@ LOWERED_IN = {
     "elementwise.cast": "unary",
     "elementwise.quantize": "unary",
     "elementwise.select": "select",
+    "indexing.gather": "indexing",
+    "indexing.scatter": "indexing",
+    "indexing.search": "search",
     "linear.batch_matmul": "matmul",
     "linear.conv": "linear",
     "linear.fully_connected": "linear",
     "linear.transpose_conv": "transpose_conv",
     "movement.resize": "resize",
+    "movement.slice": "indexing",
+    "reduction.arg_min_max": "search",
+    "reduction.normalize": "normalize",
     "reduction.pool": "pool",
     "reduction.reduce": "reduce",
     "reduction.softmax": "softmax",
@@ -86,8 +92,9 @@ def _require_safe(node: Node) -> None:
     only_if(all(t.storage is Storage.ARENA for t in node.outputs), "it writes a variable tensor")
     is_sliced = isinstance(kernel, ScratchLimited) and kernel.is_sliced_on_request
     only_if(not is_sliced, "it works in slices, to keep to scratch_limit")
+    read_by_prepare = kernel.inputs_that_decide_shapes(node)
     for tensor in (*node.inputs, *node.outputs):
-        if tensor.index != ABSENT:
+        if tensor.index != ABSENT and not (tensor in read_by_prepare and not tensor.size):
             _require_plain(tensor)
 
 

@@ -7,9 +7,11 @@ import numpy as np
 
 from pytflite.arrays import Array
 from pytflite.jit.lower.dispatch import lower, only_if
+from pytflite.jit.lower.tables import look_up
 from pytflite.jit.plan.builder import Builder, LazyArray
 from pytflite.jit.plan.views import View, memory_type
 from pytflite.kernels.base.move import Move
+from pytflite.kernels.movement.concatenate import Concatenation
 from pytflite.kernels.movement.pad import Pad
 from pytflite.runtime.node import Node
 from pytflite.runtime.tensor import Tensor
@@ -60,6 +62,20 @@ def _(kernel: Pad, node: Node, builder: Builder) -> None:
     else:
         x = builder[node.inputs[0]]
         builder[node.outputs[0]] = builder.pad(x, kernel.paddings, kernel.fill.item())
+
+
+@lower.register
+def _(kernel: Concatenation, node: Node, builder: Builder) -> None:
+    if kernel.is_copy:
+        lower_move(kernel, node, builder)
+        return
+    (output,), tables = node.outputs, kernel.tables
+    whole = View.empty(output.shape, output.dtype)
+    for position, (destination, _) in enumerate(kernel.copies(node)):
+        x = builder[node.inputs[position]]
+        x = look_up(builder, x, tables[position].data) if position in tables else x
+        builder.store(x, _within(whole, output, destination))
+    builder[output] = LazyArray.at(whole)
 
 
 def _assemble(

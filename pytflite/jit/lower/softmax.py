@@ -1,4 +1,4 @@
-"""SOFTMAX, as two reductions with elementwise steps between them."""
+"""SOFTMAX and LOG_SOFTMAX, as two reductions with elementwise steps between them."""
 
 import math
 
@@ -13,7 +13,7 @@ from pytflite.jit.lower.dispatch import lower, only_if
 from pytflite.jit.lower.reduce_axes import reduce_axes
 from pytflite.jit.plan.builder import Builder, LazyArray
 from pytflite.jit.plan.views import View
-from pytflite.kernels.reduction.softmax import SUM_INTEGER_BITS, Softmax
+from pytflite.kernels.reduction.softmax import SUM_INTEGER_BITS, LogSoftmax, Softmax
 from pytflite.runtime.node import Node
 
 
@@ -41,6 +41,18 @@ def _(kernel: Softmax, node: Node, builder: Builder) -> None:
     limits = np.iinfo(output.dtype)
     step = formula(_share, limits.bits, limits.min, limits.max)
     builder[output] = builder.apply(step, exponentials, reciprocal, length, dtype=output.dtype)
+
+
+@lower.register
+def _(kernel: LogSoftmax, node: Node, builder: Builder) -> None:
+    x = builder[node.inputs[0]]
+    only_if(x.dtype == F32, "only float32 is compiled")
+    row, subtract = [len(x.shape) - 1], formula(basic.subtract)
+    peak = reduce_axes(builder, x, row, Reducer(formula(basic.maximum), -math.inf, F32))
+    below = builder.apply(subtract, x, peak)
+    exponentials = Reducer(formula(basic.add), 0, F32, formula(real.exp_of_negative))
+    log_total = builder.apply(formula(real.log), reduce_axes(builder, below, row, exponentials))
+    builder[node.outputs[0]] = builder.apply(subtract, below, log_total)
 
 
 def _real_exponential(x: Value, peak: Value, beta: float) -> Value:

@@ -2,16 +2,17 @@
 
 import numpy as np
 
-from pytflite.arrays import Array
 from pytflite.format.enums import PACKED_BITS
 from pytflite.format.enums import TensorType as T
 from pytflite.jit.codegen.formula import Formula, formula
 from pytflite.jit.codegen.ir import F32, I32, Value
-from pytflite.jit.codegen.vector import basic, fixed_point, real, tables
+from pytflite.jit.codegen.vector import basic, fixed_point, real
+from pytflite.jit.lower.checks import refuse_any
 from pytflite.jit.lower.dispatch import NO_VECTOR_FORM, lower, only_if
 from pytflite.jit.lower.requantize import requantize
+from pytflite.jit.lower.tables import look_up
 from pytflite.jit.plan.builder import Builder, LazyArray
-from pytflite.jit.plan.views import View
+from pytflite.jit.plan.views import memory_type
 from pytflite.kernels.base.tensor_types import QUANTIZED
 from pytflite.kernels.base.unary import Unary
 from pytflite.kernels.elementwise import unary_math
@@ -22,11 +23,19 @@ from pytflite.kernels.elementwise.quantize import Dequantize, Quantize
 from pytflite.numerics.rescale import Requantize
 from pytflite.runtime.node import Node
 
-_FLOAT_FORMULAS: dict[type[Unary], Formula] = {
-    unary_math.Abs: formula(real.builtin, "fabs"),
+_FORMULAS: dict[type[Unary], Formula] = {
+    unary_math.Abs: formula(basic.absolute),
+    unary_math.Ceil: formula(real.ceil),
+    unary_math.Cos: formula(real.cos),
     unary_math.Exp: formula(real.exp),
+    unary_math.Floor: formula(real.floor),
+    unary_math.Log: formula(real.log),
+    unary_math.LogicalNot: formula(basic.is_zero),
     unary_math.Neg: formula(Value.__neg__),
+    unary_math.Round: formula(real.nearest),
     unary_math.Rsqrt: formula(real.inverse_root),
+    unary_math.Sign: formula(basic.sign),
+    unary_math.Sin: formula(real.sin),
     unary_math.Sqrt: formula(real.builtin, "sqrt"),
     unary_math.Square: formula(real.power, 2),
     Elu: formula(real.elu),
@@ -39,11 +48,11 @@ _FLOAT_FORMULAS: dict[type[Unary], Formula] = {
 @lower.register
 def _(kernel: Unary, node: Node, builder: Builder) -> None:
     x, (output,) = builder[node.inputs[0]], node.outputs
-    only_if(not kernel.checks_values, "it must check its input's values")
+    if isinstance(kernel, unary_math.Root) and kernel.checks_values:
+        refuse_any(builder, node, x, "lt", node.inputs[0].zero_point, unary_math.NEGATIVE_ROOT)
     if kernel.table:
         builder[output] = look_up(builder, x, kernel.table.data)
         return
-    only_if(output.type is T.FLOAT32, "only float32 and tables are compiled")
     if isinstance(kernel, LeakyRelu):
         builder[output] = builder.apply(
             formula(real.leak), x, LazyArray.constant(kernel.alpha, F32)
@@ -51,8 +60,8 @@ def _(kernel: Unary, node: Node, builder: Builder) -> None:
     elif isinstance(kernel, Gelu):
         builder[output] = builder.apply(formula(real.gelu, kernel.is_approximate), x)
     else:
-        only_if(type(kernel) in _FLOAT_FORMULAS, NO_VECTOR_FORM)
-        builder[output] = builder.apply(_FLOAT_FORMULAS[type(kernel)], x)
+        only_if(type(kernel) in _FORMULAS, NO_VECTOR_FORM)
+        builder[output] = builder.apply(_FORMULAS[type(kernel)], x)
 
 
 @lower.register
@@ -68,10 +77,11 @@ def _(kernel: Clamp, node: Node, builder: Builder) -> None:
 def _(kernel: Quantize, node: Node, builder: Builder) -> None:
     (x,), (output,) = node.inputs, node.outputs
     if kernel.requantize:
-        only_if(
-            x.dtype.itemsize <= 2 and output.dtype.itemsize <= 2,
-            "it rescales to or from more than 16 bits",
+        fits = x.dtype.itemsize <= 2 and (
+            output.dtype.itemsize <= 2
+            or 2**16 * x.scale / output.scale + abs(output.zero_point) < 2**22
         )
+        only_if(fits, "it rescales from 32 bits, or to numbers that need them")
         _change_scale(node, builder, kernel.requantize)
         return
     only_if(
@@ -104,25 +114,20 @@ def _(kernel: Dequantize, node: Node, builder: Builder) -> None:
 
 @lower.register
 def _(kernel: Cast, node: Node, builder: Builder) -> None:
-    """Floats saturate on their way to integers, which is left to NumPy."""
     x, (output,) = builder[node.inputs[0]], node.outputs
-    only_if(
-        output.type not in (T.BOOL, *PACKED_BITS) and (x.dtype != F32 or output.dtype == F32),
-        "casts from floats, to bool and to packed types are not compiled",
-    )
-    builder[output] = builder.apply(formula(basic.convert, output.dtype), x, dtype=output.dtype)
+    only_if(output.type not in PACKED_BITS, "casts to packed types are not compiled")
+    if output.type is T.BOOL:
+        step = formula(basic.is_not_zero)
+    elif x.dtype == F32 and output.dtype != F32:
+        low, high = output.type.limits
+        of_nan = high if node.profile.cast_nan_to_largest else 0
+        step = formula(basic.truncate, output.dtype, low, high, of_nan)
+    else:
+        step = formula(basic.convert, output.dtype)
+    builder[output] = builder.apply(step, x, dtype=memory_type(output.dtype))
 
 
 def _change_scale(node: Node, builder: Builder, how: Requantize) -> None:
     (x,), (output,) = node.inputs, node.outputs
     centred = builder.apply(formula(basic.offset, I32, -x.zero_point), builder[x], dtype=I32)
     builder[output] = requantize(builder, centred, how, output.dtype)
-
-
-def look_up(builder: Builder, x: LazyArray, table: Array) -> LazyArray:
-    if table.nbytes == 256 and "avx2" in builder.target.features:
-        step = formula(tables.look_up_by_shuffles)
-        table = table.reshape(2, 8, 16).transpose(1, 0, 2)
-    else:
-        step = formula(tables.look_up, x.dtype)
-    return builder.apply(step, x, table=View.table(table.copy()), dtype=table.dtype)

@@ -19,7 +19,7 @@ from pytflite.jit.codegen.formula import Formula
 from pytflite.jit.codegen.ir import DType
 from pytflite.jit.codegen.target import Target
 from pytflite.jit.plan.launch import Launch, Operation
-from pytflite.jit.plan.lifetimes import carry_in_place
+from pytflite.jit.plan.lifetimes import carry_in_place, drop_final_copies
 from pytflite.jit.plan.operations import Read
 from pytflite.jit.plan.program import TensorBuffer
 from pytflite.jit.plan.views import Block, View, memory_type
@@ -204,7 +204,8 @@ class Builder:
         needed = list(needed)
         for tensor in needed:
             self._store_in_tensor(tensor)
-        return carry_in_place(self._copy_overwritten_inputs(needed) + self._launches())
+        launches = carry_in_place(self._copy_overwritten_inputs(needed) + self._launches())
+        return drop_final_copies(launches, {TensorBuffer(self.subgraph, t.index) for t in needed})
 
     def memory_of(self, tensor: Tensor) -> View:
         return View.of(TensorBuffer(self.subgraph, tensor.index), tensor.data)

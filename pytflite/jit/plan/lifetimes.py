@@ -1,9 +1,9 @@
-"""When each block is in use, and which of a loop's blocks can therefore be one."""
+"""When each block is in use, and which blocks can therefore be one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from pytflite.jit.plan.launch import Launch
-from pytflite.jit.plan.program import Control, Flow
+from pytflite.jit.plan.program import Buffer, Control, Flow
 from pytflite.jit.plan.views import Block
 
 
@@ -41,6 +41,27 @@ def carry_in_place(launches: list[Launch]) -> list[Launch]:
                 if old in carried and new.is_temporary and new not in outside:
                     dropped |= _merge(launches, body, last, new, old)
     return [launch for position, launch in enumerate(launches) if position not in dropped]
+
+
+def drop_final_copies(launches: list[Launch], results: Collection[Buffer]) -> list[Launch]:
+    """Let a copy take over the memory of a temporary that is done with. So updates are in place.
+
+    The copy must be a temporary too, or one of the `results`, whose old contents nothing needs.
+    """
+    spans, shared, kept = lifetimes(launches), dict[Block, Block](), []
+    for position, launch in enumerate(launches):
+        if launch.is_copy:
+            original, copy = (view.block for view in launch.views)
+            memory = shared.get(original, original)
+            is_free = memory.is_temporary and (copy.is_temporary or copy.home in results)
+            if is_free and spans[original][1] == position == spans[copy][0]:
+                shared[copy], memory.home = memory, copy.home
+                continue
+        views = [
+            v._replace(block=shared[v.block]) if v.block in shared else v for v in launch.views
+        ]
+        kept.append(launch._replace(views=views))
+    return kept
 
 
 def _merge(launches: list[Launch], body: list[int], last: int, new: Block, old: Block) -> set[int]:

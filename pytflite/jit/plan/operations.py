@@ -35,11 +35,15 @@ class Read(Operation):
             source, epilogue = source.flatten(), epilogue.map(View.flatten)
         merge = AxisMerger.of([source, *epilogue.memories()], len(source.shape))
         source, epilogue, bind = merge(source), epilogue.map(merge), Binder()
-        is_strided = any(view.strides[-1] not in (0, 1) for view in (source, *epilogue.memories()))
-        widest = 4 if is_strided else 4 * target.lanes if not epilogue.steps else 2 * target.lanes
-        lanes = min(widest, floor_power_of_two(merge.shape[-1]))
+        lanes = elementwise_lanes(target, source, epilogue)
         routine = Elementwise(merge.shape, lanes, bind(source), epilogue.map(bind))
         return Launch(routine, bind.views, is_copy=is_copy)
+
+
+def elementwise_lanes(target: Target, source: View, epilogue: Epilogue[View]) -> int:
+    is_strided = any(view.strides[-1] not in (0, 1) for view in (source, *epilogue.memories()))
+    widest = 4 if is_strided else 4 * target.lanes if not epilogue.steps else 2 * target.lanes
+    return min(widest, floor_power_of_two(source.shape[-1]))
 
 
 @dataclass(eq=False, repr=False)
@@ -122,7 +126,7 @@ class ReduceWindows(Operation):
         ):
             # Vectors would be part empty, so a whole row is taken as one pixel of many channels.
             window, epilogue = (window[0], replace(across, outputs=1)), epilogue.map(View.flatten)
-            if weights:
+            if weights and across.outputs > 1:
                 weights = View.constant(np.tile(weights.values(), across.outputs))
         if window[1].outputs == 1:  # then neighbours in a column share their loads
             window, padded = window[::-1], padded.transpose(0, 2, 1, 3)

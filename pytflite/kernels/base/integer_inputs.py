@@ -13,9 +13,14 @@ def integers(tensor: Tensor, role: str) -> list[int]:
 
 def vector(tensor: Tensor, role: str, count: int | None = None) -> list[int]:
     """The integers of a tensor that must have rank 1, and `count` of them if that is given."""
+    require_vector(tensor, role, count)
+    return integers(tensor, role)
+
+
+def require_vector(tensor: Tensor, role: str, count: int | None) -> None:
     require_rank(tensor, role, 1)
     require(count in (None, tensor.size), f"{role} must have {count} numbers, not {tensor.size}")
-    return integers(tensor, role)
+    require_type(tensor, role, *INDICES)
 
 
 def one_integer(tensor: Tensor, role: str) -> int:

@@ -24,7 +24,6 @@ class Unary(Kernel):
     """
 
     table: Buffer | None  # indexed by the input's bits, read as an unsigned number
-    checks_values = False  # Eval refuses some inputs, so a look-up alone cannot replace it
 
     def plain(self, x: Array) -> Array:
         """The result for floats, and for integers too wide to tabulate."""

@@ -17,9 +17,11 @@ from pytflite.numerics.transcendental import reciprocal_of_one_plus
 from pytflite.runtime.node import Node
 from pytflite.runtime.registry import register
 
+DIVISION_BY_ZERO = "division by zero"
+
 
 def _require_nonzero(divisor: Array) -> None:
-    require(divisor.all(), "division by zero")
+    require(divisor.all(), DIVISION_BY_ZERO)
 
 
 def truncated_quotient(a: Array, b: Array) -> Array:

@@ -21,6 +21,7 @@ from pytflite.runtime.registry import register
 _REAL_OR_SIGNED = (*FLOATS, T.INT8, T.INT16)
 _ANY_PRECISION = (*FLOATS, T.BFLOAT16)
 _ROOT_FRACTION_BITS = 20
+NEGATIVE_ROOT = "a quantised input must not be negative"
 
 
 class Ufunc(Unary):
@@ -143,7 +144,7 @@ class Root(Unary):
     def eval(self, node: Node) -> None:
         x = node.inputs[0]
         if self.checks_values:
-            require((x.data >= x.zero_point).all(), "a quantised input must not be negative")
+            require((x.data >= x.zero_point).all(), NEGATIVE_ROOT)
         super().eval(node)
 
 

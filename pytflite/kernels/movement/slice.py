@@ -7,11 +7,13 @@ import numpy as np
 from pytflite.arrays import Shape
 from pytflite.format.options import Options
 from pytflite.kernels.base.checks import require, require_same_type
-from pytflite.kernels.base.integer_inputs import vector
+from pytflite.kernels.base.integer_inputs import require_vector, vector
 from pytflite.kernels.base.move import Copies, Move, Subscript, counted_slice, view
 from pytflite.kernels.base.shapes import resolve_axis
+from pytflite.kernels.base.tensor_types import INDICES
 from pytflite.runtime.node import Node
 from pytflite.runtime.registry import register
+from pytflite.runtime.tensor import Tensor
 
 
 class Slicing(Move):
@@ -31,11 +33,44 @@ class Slicing(Move):
         yield node.outputs[0].data, view(node.inputs[0].data, *self.index)
 
 
+def slice_out_of_range(begin: object, size: int, axis: int, length: int) -> str:
+    return (
+        f"the begin {begin} and size {size} are out of range "
+        f"for axis {axis}, whose length is {length}"
+    )
+
+
 @register("SLICE", max_version=8)
 class Slice(Slicing):
+    """If every size is stated, the begin may come at run time and the node is still static."""
+
     inputs = 3
     options = "SliceOptions"
     shape_inputs = (1, 2)
+
+    def inputs_that_decide_shapes(self, node: Node) -> list[Tensor]:
+        return node.inputs[2:] if self._slides(node) else node.inputs[1:]
+
+    def prepare(self, node: Node) -> None:
+        self.is_copy = not self._slides(node)
+        if self.is_copy:
+            super().prepare(node)
+            return
+        (x, begins, sizes), (output,) = node.inputs, node.outputs
+        require_same_type(x, output)
+        require_vector(begins, "the begin", x.ndim)
+        output.resize(vector(sizes, "the size", x.ndim))
+
+    def eval(self, node: Node) -> None:
+        if not self.is_copy:
+            self.index = tuple(self.subscripts(node))
+        super().eval(node)
+
+    @staticmethod
+    def _slides(node: Node) -> bool:
+        _, begins, sizes = node.inputs
+        is_known = sizes.is_constant and sizes.type in INDICES
+        return not begins.is_constant and is_known and bool((sizes.data >= 0).all())
 
     def subscripts(self, node: Node) -> Iterator[Subscript]:
         x = node.inputs[0]
@@ -43,11 +78,7 @@ class Slice(Slicing):
         sizes = vector(node.inputs[2], "the size", x.ndim)
         for axis, (begin, size, length) in enumerate(zip(begins, sizes, x.shape, strict=True)):
             end = length if size == -1 else begin + size
-            require(
-                0 <= begin <= end <= length,
-                f"the begin {begin} and size {size} are out of range "
-                f"for axis {axis}, whose length is {length}",
-            )
+            require(0 <= begin <= end <= length, slice_out_of_range(begin, size, axis, length))
             yield slice(begin, end)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pytflite.arrays import Shape
 from pytflite.jit.codegen.epilogue import Epilogue
-from pytflite.jit.codegen.ir import Function, Index
+from pytflite.jit.codegen.ir import Function, Index, Position
 from pytflite.jit.codegen.routine import (
     Argument,
     Routine,
@@ -44,5 +44,7 @@ class Elementwise(Routine):
         *at, run = unravel(part, (*outer, ceil_div(length, self.run)))
         start = tile_start(run, self.run, length)
         for vector in f.loop(ceil_div(self.run, self.lanes)):
-            here = [*at, start + tile_start(vector, self.lanes, self.run)]
-            self.epilogue.emit(self.source.load(f, here, self.lanes), here)
+            self.emit_vector(f, [*at, start + tile_start(vector, self.lanes, self.run)])
+
+    def emit_vector(self, f: Function, at: list[Position]) -> None:
+        self.epilogue.emit(self.source.load(f, at, self.lanes), at)

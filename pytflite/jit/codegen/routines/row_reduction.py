@@ -45,11 +45,10 @@ class RowReduction(Routine):
         self.epilogue.emit(self._narrow(total, 1), [*row, 0])
 
     def _combine(self, total: Value, at: list[Position]) -> Value:
-        loaded = (o.load(total.f, at, total.lanes).astype(total.dtype) for o in self.operands)
-        return self.reducer(total, *loaded)
+        return self.reducer(total, *(o.load(total.f, at, total.lanes) for o in self.operands))
 
     def _narrow(self, total: Value, lanes: int) -> Value:
         while total.lanes > lanes:
             half = total.lanes // 2
-            total = self.reducer(total.part(0, half), total.part(half, half))
+            total = self.reducer.combine(total.part(0, half), total.part(half, half))
         return total

@@ -76,9 +76,7 @@ class SlidingWindow(Routine):
                     uses, key=lambda u: u[0] * across.stride + u[1] * across.dilation
                 ):
                     left = (x + p) * across.stride + columns[i] * across.dilation
-                    operands = [
-                        self.input.load(f, [image, top, left, first], lanes).astype(reducer.dtype)
-                    ]
+                    operands = [self.input.load(f, [image, top, left, first], lanes)]
                     if self.weights:
                         operands.append(self.weights.load(f, [row, columns[i], first], lanes))
                     slot = v * self.pixels + p

@@ -62,3 +62,36 @@ def clamp(x: Value, low: float, high: float) -> Value:
 
 def multiply_by_product(x: Value, a: Value, b: Value) -> Value:
     return x * (a * b)
+
+
+def absolute(x: Value) -> Value:
+    return x.apply("fabs") if x.dtype.kind == "f" else x.max(-x)
+
+
+def sign(x: Value) -> Value:
+    return x.compare("gt", 0).where(x.like(1), x.compare("lt", 0).where(x.like(-1), x))
+
+
+def is_zero(x: Value) -> Value:
+    return compare(x, x.like(0), "eq")
+
+
+def is_not_zero(x: Value) -> Value:
+    return compare(x, x.like(0), "ne")
+
+
+def shift_left(x: Value, count: Value) -> Value:
+    """A count that is negative or too large gives 0."""
+    is_small = count.compare("ge", 0) & count.compare("lt", 8 * x.dtype.itemsize)
+    return is_small.where(x << count, x.like(0))
+
+
+def shift_right(x: Value, count: Value) -> Value:
+    return x >> clamp(count, 0, 8 * x.dtype.itemsize - 1)
+
+
+def truncate(x: Value, dtype: DType, low: int, high: int, of_nan: int) -> Value:
+    """A float to an integer, saturated. `high` may not be a float, so it is put in afterwards."""
+    whole = x.max(low).astype(dtype)
+    whole = x.compare("ge", high).where(whole.like(high), whole)
+    return x.compare("ne", x).where(whole.like(of_nan), whole)

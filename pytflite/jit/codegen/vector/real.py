@@ -1,8 +1,10 @@
 """Float functions, to within a few units in the last place."""
 
+import functools
 import math
+from collections.abc import Sequence
 
-from pytflite.jit.codegen.ir import F32, I32, Value
+from pytflite.jit.codegen.ir import F32, F64, I32, DType, Value
 
 _ROUNDER = 1.5 * 2**23 + 127  # adding this leaves a biased exponent in the low bits
 _LN2_HIGH = 0.693145751953125  # few enough bits that its multiples are exact
@@ -10,6 +12,16 @@ _SERIES_DEGREE = 6
 # Abramowitz and Stegun, 7.1.26: erfc to within 1.5e-7.
 _ERFC_SLOPE = 0.3275911
 _ERFC_SERIES = 1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592, 0
+_ROOT_OF_HALF_BITS = 0x3F3504F3
+_PIECE_BITS, _PIECES = 28, 7  # a piece times a float32 is exact in float64
+
+
+def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
+    """The highest power comes first."""
+    total = x.like(coefficients[0])
+    for coefficient in coefficients[1:]:
+        total = total.apply("fmuladd", x, coefficient)
+    return total
 
 
 def _split_exp(x: Value) -> tuple[Value, Value]:
@@ -17,9 +29,7 @@ def _split_exp(x: Value) -> tuple[Value, Value]:
     biased = x.apply("fmuladd", 1 / math.log(2), _ROUNDER)
     n = biased - _ROUNDER
     rest = n.apply("fmuladd", _LN2_HIGH - math.log(2), n.apply("fmuladd", -_LN2_HIGH, x))
-    series = rest.like(1 / math.factorial(_SERIES_DEGREE))
-    for degree in range(_SERIES_DEGREE - 1, 0, -1):
-        series = series.apply("fmuladd", rest, 1 / math.factorial(degree))
+    series = _polynomial(rest, [1 / math.factorial(k) for k in range(_SERIES_DEGREE, 0, -1)])
     return (biased.view(I32) << 23).view(F32), series * rest
 
 
@@ -60,10 +70,7 @@ def gelu(x: Value, is_approximate: bool) -> Value:
         return x * logistic((x * x * 0.044715 + 1) * x * (2 * math.sqrt(2 / math.pi)))
     z = x.apply("fabs") * math.sqrt(0.5)
     t = z.like(1) / z.apply("fmuladd", _ERFC_SLOPE, 1)
-    series = t.like(_ERFC_SERIES[0])
-    for coefficient in _ERFC_SERIES[1:]:
-        series = series.apply("fmuladd", t, coefficient)
-    tail = series * exp_of_negative(-z * z) * 0.5
+    tail = _polynomial(t, _ERFC_SERIES) * exp_of_negative(-z * z) * 0.5
     return x * x.compare("lt", 0).where(tail, 1 - tail)
 
 
@@ -85,3 +92,89 @@ def inverse_root(x: Value) -> Value:
 
 def builtin(x: Value, intrinsic: str) -> Value:
     return x.apply(intrinsic)
+
+
+def nearest(x: Value) -> Value:
+    """Ties go to even. Where no instruction does it, LLVM would call the C library."""
+    if {"avx2", "neon"}.intersection(x.f.features):
+        return x.apply("rint")
+    magnitude, all_whole = x.apply("fabs"), 2.0 ** (23 if x.dtype == F32 else 52)
+    rounded = (magnitude + all_whole - all_whole).apply("copysign", x)
+    return magnitude.compare("lt", all_whole).where(rounded, x)
+
+
+def floor(x: Value) -> Value:
+    whole = nearest(x)
+    return whole.compare("gt", x).where(whole - 1, whole)
+
+
+def ceil(x: Value) -> Value:
+    return -floor(-x)
+
+
+def log(x: Value, dtype: DType = F32) -> Value:
+    """Of a float32, in the precision of `dtype`. With x = 2^n * m, log(m) is a series of atanh."""
+    is_tiny = x.compare("lt", 2.0**-126)
+    bits = is_tiny.where(x * 2.0**24, x).view(I32)
+    n = (bits - _ROOT_OF_HALF_BITS) >> 23
+    m = (bits - (n << 23)).view(F32).astype(dtype)
+    s, terms = (m - 1) / (m + 1), 5 if dtype == F32 else 8
+    series = _polynomial(s * s, [2 / (2 * k + 1) for k in reversed(range(terms))]) * s
+    result = is_tiny.where(n - 24, n).astype(dtype).apply("fmuladd", math.log(2), series)
+    x = x.astype(dtype)
+    result = x.compare("lt", math.inf).where(result, x)
+    of_others = x.compare("eq", 0).where(x.like(-math.inf), x.like(math.nan))
+    return x.compare("gt", 0).where(result, of_others)
+
+
+def any_power(x: Value, y: Value) -> Value:
+    """C's powf. The logarithm is in float64, as the exponential magnifies its error."""
+    magnitude = x.apply("fabs")
+    wide = (log(magnitude, F64) * y.astype(F64)).max(-200).min(200)
+    high = wide.astype(F32)
+    result = exp(high) * ((wide - high.astype(F64)).astype(F32) + 1)
+    is_one = y.compare("eq", 0) | (magnitude.compare("eq", 1) & y.compare("eq", y))
+    result = (is_one | x.compare("eq", 1)).where(x.like(1), result)
+    is_whole, half = nearest(y).compare("eq", y), y * 0.5
+    signed = nearest(half).compare("ne", half).where(result.apply("copysign", x), result)
+    has_no_root = x.compare("lt", 0) & x.compare("gt", -math.inf)
+    return is_whole.where(signed, has_no_root.where(x.like(math.nan), result))
+
+
+def sin(x: Value) -> Value:
+    turns = _turns(x)
+    magnitude = turns.apply("fabs")
+    return _sine_of_turns(magnitude.min(0.5 - magnitude).apply("copysign", turns))
+
+
+def cos(x: Value) -> Value:
+    return _sine_of_turns(0.25 - _turns(x).apply("fabs"))
+
+
+def _turns(x: Value) -> Value:
+    """x / 2 pi less the nearest whole number, in float64, however large the float32 is."""
+    wide = x.astype(F64)
+    products = [wide * piece for piece in _inverse_turn_pieces()]
+    first, *others = (product - nearest(product) for product in products)
+    total = sum(others, first)
+    return total - nearest(total)
+
+
+def _sine_of_turns(turns: Value) -> Value:
+    """For a quarter of a turn at most."""
+    angle = (turns * math.tau).astype(F32)
+    series = [(-1) ** k / math.factorial(2 * k + 1) for k in reversed(range(7))]
+    return (_polynomial(angle * angle, series) * angle).max(-1).min(1)
+
+
+@functools.cache
+def _inverse_turn_pieces() -> list[float]:
+    """Short numbers that add up to 1 / 2 pi. Pi is by Machin's formula, in integers."""
+    one = 1 << 2 * _PIECE_BITS * _PIECES
+
+    def arccot(n: int) -> int:
+        return sum((1 - k % 4 // 2 * 2) * (one // n**k // k) for k in range(1, one.bit_length(), 2))
+
+    inverse = one * one // (32 * arccot(5) - 8 * arccot(239))
+    ends = range(_PIECE_BITS, _PIECE_BITS * _PIECES + 1, _PIECE_BITS)
+    return [math.ldexp((inverse << end) // one % 2**_PIECE_BITS, -end) for end in ends]
