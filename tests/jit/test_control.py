@@ -78,7 +78,7 @@ def test_a_callee_that_is_not_compiled_leaves_nothing_behind():
     assert second.reason.startswith("it runs node 2 (ATAN2) of subgraph 2, which is not compiled")
 
 
-def inner_loop_beside_a_sine():
+def inner_loop_beside_an_arctangent():
     """The outer loop stays in Python, and so makes the inner one's native call many times."""
 
     def outer(net, x):
@@ -88,7 +88,7 @@ def inner_loop_beside_a_sine():
     return program(lambda net, *inputs: loop(net, inputs, [X]), COUNTER, X, callees=callees)
 
 
-@pytest.mark.parametrize("build", [flows.nested(doubled), inner_loop_beside_a_sine()])
+@pytest.mark.parametrize("build", [flows.nested(doubled), inner_loop_beside_an_arctangent()])
 def test_the_iteration_limit_is_reached_where_it_is_on_numpy(build):
     messages = []
     for backend in "numpy", "jit":
