@@ -1,25 +1,35 @@
 """Train the demo digit classifier and convert it, remaking everything in models/.
 
 Needs `pip install tensorflow-cpu scikit-learn pillow`. Nothing else in the project does.
+With --metadata-only, it describes the models that are there again, and needs none of those.
 """
 
+import argparse
+import io
 import tempfile
+import zipfile
+from dataclasses import replace
 from pathlib import Path
 
-import keras
 import numpy as np
-import tensorflow as tf
-from PIL import Image
-from sklearn.datasets import load_digits
-from sklearn.model_selection import train_test_split
+
+from pytflite.format import metadata
+from pytflite.format.reader import load_model
+from pytflite.format.writer import TableWriter, write_model
 
 MODELS = Path(__file__).resolve().parents[1] / "models"
 LABELS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
+LABEL_FILE = "digits_labels.txt"
 KERAS_SAMPLES = 32
+# Members of the metadata schema's unions and enumerations.
+GREY, IMAGE, FEATURES, NORMALIZATION, AXIS_LABELS = 2, 2, 1, 1, 2
 
 
 def load_data():
     """8x8 images as 8-bit pixels, split into training and test sets."""
+    from sklearn.datasets import load_digits
+    from sklearn.model_selection import train_test_split
+
     digits = load_digits()
     pixels = np.round(digits.images * (255 / 16)).astype(np.uint8)[..., None]
     return train_test_split(
@@ -32,6 +42,8 @@ def to_input(pixels):
 
 
 def train(images, labels):
+    import keras
+
     keras.utils.set_random_seed(0)
     layers = keras.layers
     image = keras.Input((8, 8, 1), batch_size=None, name="image")
@@ -50,6 +62,9 @@ def train(images, labels):
 
 def convert(model, calibration=None):
     """float32 or, given images to calibrate on, int8 from end to end."""
+    import keras
+    import tensorflow as tf
+
     with tempfile.TemporaryDirectory() as folder:
         archive = keras.export.ExportArchive()
         archive.track(model)
@@ -65,12 +80,52 @@ def convert(model, calibration=None):
         return converter.convert()
 
 
-def main():
+def card():
+    """TFLITE_METADATA, which says how pixels are scaled and where the labels are."""
+    writer = TableWriter()
+    table = writer.table
+
+    def content(kind, properties):
+        return table("Content", content_properties_type=kind, content_properties=properties)
+
+    scaling = table("NormalizationOptions", mean=[0], std=[255])
+    image = table(
+        "TensorMetadata",
+        name="image",
+        content=content(IMAGE, table("ImageProperties", color_space=GREY)),
+        process_units=[table("ProcessUnit", options_type=NORMALIZATION, options=scaling)],
+    )
+    scores = table(
+        "TensorMetadata",
+        name="scores",
+        content=content(FEATURES, table("ImageProperties")),  # any table with no fields will do
+        associated_files=[table("AssociatedFile", name=LABEL_FILE, type=AXIS_LABELS)],
+    )
+    ends = table("SubGraphMetadata", input_tensor_metadata=[image], output_tensor_metadata=[scores])
+    root = table("ModelMetadata", name="digits", subgraph_metadata=[ends])
+    writer.builder.Finish(root, metadata.IDENTIFIER)
+    return bytes(writer.builder.Output())
+
+
+def describe(path):
+    """Add the metadata and the labels to a model's file. Its graph and weights stay as they are."""
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as files:
+        # A ZipInfo has a fixed date, so the same model gives the same bytes.
+        files.writestr(zipfile.ZipInfo(LABEL_FILE), (MODELS / LABEL_FILE).read_bytes())
+    model = load_model(path)
+    entries = {**model.metadata, metadata.ENTRY: card()}
+    path.write_bytes(write_model(replace(model, metadata=entries, attached_zip=archive.getvalue())))
+
+
+def train_and_convert():
+    from PIL import Image
+
     train_pixels, test_pixels, train_labels, test_labels = load_data()
     model = train(to_input(train_pixels), train_labels)
     (MODELS / "digits_float32.tflite").write_bytes(convert(model))
     (MODELS / "digits_int8.tflite").write_bytes(convert(model, to_input(train_pixels[:300])))
-    (MODELS / "digits_labels.txt").write_text("".join(f"{label}\n" for label in LABELS))
+    (MODELS / LABEL_FILE).write_text("".join(f"{label}\n" for label in LABELS))
 
     (MODELS / "samples").mkdir(exist_ok=True)
     for digit, label in enumerate(LABELS):
@@ -84,6 +139,15 @@ def main():
         MODELS / "digits_keras.npz", image=images[:KERAS_SAMPLES], scores=scores[:KERAS_SAMPLES]
     )
     print(f"Keras is right on {np.sum(scores.argmax(1) == test_labels)} of {len(test_labels)}")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--metadata-only", action="store_true")
+    if not parser.parse_args().metadata_only:
+        train_and_convert()
+    for path in MODELS.glob("digits_*.tflite"):
+        describe(path)
 
 
 if __name__ == "__main__":

@@ -91,9 +91,26 @@ def _conversion(
         int | None,
         Option(metavar="HZ", help="The model's sample rate, to which sound is resampled."),
     ] = None,
+    resize: Annotated[
+        str | None,
+        Option(metavar="HOW", help="Fit images by stretch, crop[:SHARE] or letterbox[:GREY]."),
+    ] = None,
+    antialias: Annotated[
+        bool | None,
+        Option(
+            "--antialias/--no-antialias",
+            help="Smooth images as they shrink, as Pillow does and TensorFlow does not.",
+        ),
+    ] = None,
 ) -> Keywords:
-    means, stds = _numbers("--mean", mean), _numbers("--std", std)
-    return {"mean": means, "std": stds, "raw": raw, "sample_rate": sample_rate}
+    return {
+        "mean": _numbers("--mean", mean),
+        "std": _numbers("--std", std),
+        "raw": raw,
+        "sample_rate": sample_rate,
+        "resize": resize,
+        "antialias": antialias,
+    }
 
 
 # How to run a model: the keywords of `run_options`, which the public functions share.

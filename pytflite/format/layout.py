@@ -52,9 +52,15 @@ _METADATA_TABLES = {
         "associated_files": Field(6),
     },
     "Content": {"content_properties_type": Field(0, "Uint8"), "content_properties": Field(1)},
+    "ImageProperties": {"color_space": Field(0, "Int8"), "default_size": Field(1)},
+    "ImageSize": {"width": Field(0, "Uint32"), "height": Field(1, "Uint32")},
     "AudioProperties": {"sample_rate": Field(0, "Uint32"), "channels": Field(1, "Uint32")},
     "ProcessUnit": {"options_type": Field(0, "Uint8"), "options": Field(1)},
     "NormalizationOptions": {"mean": Field(0, element=_FLOATS), "std": Field(1, element=_FLOATS)},
+    "ScoreCalibrationOptions": {
+        "score_transformation": Field(0, "Int8"),
+        "default_score": Field(1, "Float32", 0.0),
+    },
     "AssociatedFile": {"name": Field(0), "type": Field(2, "Int8")},
 }
 _NEWER_FIELDS = {

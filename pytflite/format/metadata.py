@@ -11,10 +11,11 @@ ENTRY = "TFLITE_METADATA"
 IDENTIFIER = b"M001"
 
 # Members of the schema's unions and enumerations.
-_AUDIO = 4
-_CONTENTS = {1: "features", 2: "image", 3: "boxes", _AUDIO: "sound"}
-_NORMALIZATION = 1
-_AXIS_LABELS, _VALUE_LABELS = 2, 3
+_IMAGE, _AUDIO = 2, 4
+_CONTENTS = {1: "features", _IMAGE: "image", 3: "boxes", _AUDIO: "sound"}
+_UNITS = {"NormalizationOptions": 1, "ScoreCalibrationOptions": 2}
+_AXIS_LABELS, _VALUE_LABELS, _SCORE_CALIBRATION = 2, 3, 4
+_TRANSFORMATIONS = {0: "identity", 1: "log", 2: "inverse logistic"}
 
 
 def with_cards(model: Model) -> Model:
@@ -71,13 +72,11 @@ def _read_tensor(stored: Table) -> TensorCard:
     content = stored.table("content", "Content")
     kind = content.number("content_properties_type") if content else 0
     audio = content and kind == _AUDIO and content.table("content_properties", "AudioProperties")
-    scalings = (
-        unit.table("options", "NormalizationOptions")
-        for unit in stored.tables("process_units", "ProcessUnit")
-        if unit.number("options_type") == _NORMALIZATION
-    )
-    scaling = next(scalings, None)
-    return TensorCard(
+    image = content and kind == _IMAGE and content.table("content_properties", "ImageProperties")
+    size = image and image.table("default_size", "ImageSize")
+    width, height = (size.number("width"), size.number("height")) if size else (0, 0)
+    scaling = _first_unit(stored, "NormalizationOptions")
+    card = TensorCard(
         name=stored.text("name"),
         description=stored.text("description"),
         content=_CONTENTS.get(kind),
@@ -87,7 +86,22 @@ def _read_tensor(stored: Table) -> TensorCard:
         channels=(audio and audio.number("channels")) or None,
         axis_labels=_first_file(stored, _AXIS_LABELS),
         value_labels=_first_file(stored, _VALUE_LABELS),
+        default_size=(width, height) if width and height else None,
     )
+    if not (calibration := _first_unit(stored, "ScoreCalibrationOptions")):
+        return card
+    return replace(
+        card,
+        score_calibration=_first_file(stored, _SCORE_CALIBRATION),
+        score_transformation=_TRANSFORMATIONS.get(calibration.number("score_transformation")),
+        default_score=calibration.number("default_score"),
+    )
+
+
+def _first_unit(tensor: Table, kind: str) -> Table | None:
+    units = tensor.tables("process_units", "ProcessUnit")
+    found = (u.table("options", kind) for u in units if u.number("options_type") == _UNITS[kind])
+    return next(found, None)
 
 
 def _first_file(tensor: Table, kind: int) -> str | None:

@@ -92,9 +92,39 @@ class TensorCard:
     channels: int | None = None  # of sound
     axis_labels: str | None = None  # the attached file that names the positions along an axis
     value_labels: str | None = None  # the one that names the values, which are class numbers
+    default_size: tuple[int, int] | None = None  # an image's width and height, if they are open
+    score_calibration: str | None = None  # the attached file with a sigmoid for each class
+    score_transformation: str | None = None  # "identity", "log" or "inverse logistic"
+    default_score: float | None = None  # where no sigmoid applies
 
 
 NO_CARD = TensorCard()
+
+
+@dataclass(frozen=True, slots=True)
+class Scaling:
+    """A model gets (x - mean) / std. Each has one number, or one for each channel."""
+
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+
+    @property
+    def range(self) -> tuple[float, float]:
+        """The least and the greatest value that pixels from 0 to 255 become."""
+        channels = max(len(self.mean), len(self.std))
+        pairs = list(zip(self.mean * channels, self.std * channels, strict=False))
+        ends = [(pixel - mean) / std for mean, std in pairs for pixel in (0, 255) if std]
+        return min(ends, default=0.0), max(ends, default=0.0)
+
+
+@dataclass(frozen=True, slots=True)
+class ImageHints:
+    """How an input takes images, as `format/image_hints` infers it. It is never written."""
+
+    scaling: Scaling
+    source: str  # the evidence, as the end of a sentence
+    resize: str | None = None  # as `Inputs` takes it
+    antialias: bool = True
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -117,6 +147,7 @@ class TensorRecord:
     unread_feature: str | None = None  # something from a newer schema, without which it is misread
     damage: str | None = None  # why it could not be read whole; only `salvage_model` leaves this
     card: TensorCard = NO_CARD
+    image_hints: ImageHints | None = None
 
     @property
     def is_quantized(self) -> bool:

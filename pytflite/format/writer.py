@@ -81,17 +81,11 @@ def _payload_size(model: Model) -> int:
     return sum(shared.values()) + options
 
 
-class _Writer:
-    """Each method writes one table, after its children, and returns the table's offset."""
+class TableWriter:
+    """Writes tables by the names that the schema gives them and their fields."""
 
-    def __init__(self, appends_all: bool, end: int) -> None:
-        self.appends_all = appends_all
-        self.end = end  # of the flatbuffer and of what has been appended so far
-        self.appended: list[tuple[int, bytes | memoryview]] = []  # with their offsets in the file
+    def __init__(self) -> None:
         self.builder = flatbuffers.Builder()
-        self.buffers = [self.table("Buffer")]  # buffer 0 stands for "no data"
-        self.buffer_indices: dict[tuple[int, bool], int] = {}
-        self.code_indices: dict[tuple[str, int, bool], int] = {}
 
     def table(self, name: str, /, **fields: Any) -> int:
         present = {layout(name)[key]: value for key, value in fields.items() if value is not None}
@@ -114,6 +108,19 @@ class _Writer:
                 self.builder.PrependUOffsetTRelative(offset)
             return self.builder.EndVector()
         return value
+
+
+class _Writer(TableWriter):
+    """Each method writes one table, after its children, and returns the table's offset."""
+
+    def __init__(self, appends_all: bool, end: int) -> None:
+        super().__init__()
+        self.appends_all = appends_all
+        self.end = end  # of the flatbuffer and of what has been appended so far
+        self.appended: list[tuple[int, bytes | memoryview]] = []  # with their offsets in the file
+        self.buffers = [self.table("Buffer")]  # buffer 0 stands for "no data"
+        self.buffer_indices: dict[tuple[int, bool], int] = {}
+        self.code_indices: dict[tuple[str, int, bool], int] = {}
 
     def model(self, model: Model) -> bytes:
         try:

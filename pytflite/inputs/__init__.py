@@ -6,6 +6,10 @@
     samples    `Sample`: a source for each port, for one invoke. Folders and stacks hold many.
     load       a sample to arrays: `sources` and `readers/` read, `fit` converts, and
                `two_models` gives the second model of a pair the same real values
+    pixels     the scaling of pixels that a model's file states or shows
 
-Each conversion is stated on the "pytflite" logger, which the command line prints.
+`labels` and `calibration` read the files that give a model's outputs their meaning.
+
+Each conversion is stated on the "pytflite" logger, which the command line prints. One that is
+only a guess also leaves a `doubt` on its array, on which `run` and `eval` stop.
 """

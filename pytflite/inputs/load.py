@@ -9,7 +9,7 @@ import numpy as np
 from pytflite.arrays import Array
 from pytflite.errors import BadValueError
 from pytflite.inputs.fit import fit
-from pytflite.inputs.input_array import InputArray
+from pytflite.inputs.input_array import InputArray, require_settled
 from pytflite.inputs.ports import Port, ports_of
 from pytflite.inputs.random import random_array
 from pytflite.inputs.request import Inputs
@@ -24,13 +24,29 @@ Loaded = dict[Tensor, InputArray]
 
 
 def load_inputs(inputs: Inputs, tensors: Mapping[str, Tensor]) -> dict[str, Array]:
-    """One sample for one model: an array for each of `tensors`, by the same names."""
-    return {name: array.values for name, array in _load_one(inputs, tensors).items()}
+    """One sample for one model: an array for each of `tensors`, by the same names.
+
+    It is for commands that look inside a model, so a guess is stated, and does not stop them.
+    """
+    ports = ports_of(tensors)
+    loaded = load_sample(one_sample(inputs, ports), ports)
+    state_conversions(loaded, ports)
+    return {name: loaded[tensor].values for name, tensor in tensors.items()}
 
 
-def load_windows(inputs: Inputs, tensors: Mapping[str, Tensor], hop: int) -> list[dict[str, Array]]:
-    """The same for each window of the sound. Other inputs are the same for all."""
-    arrays = _load_one(inputs, tensors, hop)
+def load_settled(
+    inputs: Inputs, tensors: Mapping[str, Tensor], hop: int | None = None
+) -> dict[str, InputArray]:
+    """The same without any guess. With `hop`, a sound becomes a series of windows."""
+    ports = ports_of(tensors)
+    loaded = load_sample(one_sample(inputs, ports), ports, hop=hop)
+    require_settled(loaded.values())
+    state_conversions(loaded, ports)
+    return {name: loaded[tensor] for name, tensor in tensors.items()}
+
+
+def windows_of(arrays: Mapping[str, InputArray]) -> list[dict[str, Array]]:
+    """The values for each window of a series. Other inputs are the same for all."""
     counts = {len(array.values) for array in arrays.values() if array.is_series}
     if not counts:
         raise BadValueError("--hop steps through sound, and no input is a sound file")
@@ -72,13 +88,19 @@ def load_sample(
     for tensor, array in read.items():
         is_setting = has_medium and not array.medium
         fit(array, tensor, replace(reading, mean=None, std=None) if is_setting else reading)
+        if is_setting and reading.normalizes:  # no option could settle it
+            array.doubt = None
     loaded = read | made_up
     for tensor, lead in leads.items():
         array = handed_on(
             loaded[lead].values, lead.record, tensor.record, "the other model's input"
         )
-        loaded[tensor] = replace(array, is_series=loaded[lead].is_series)
+        loaded[tensor] = replace(
+            array, is_series=loaded[lead].is_series, excerpts=loaded[lead].excerpts
+        )
         fit(loaded[tensor], tensor, Inputs())
+        if reading.normalizes or reading.raw or loaded[lead].medium:  # the units are known
+            loaded[tensor].doubt = None
     return loaded
 
 
@@ -87,12 +109,3 @@ def state_conversions(loaded: Loaded, ports: Sequence[Port]) -> None:
         for tensor, array in loaded.items():
             if tensor in port.tensors and array.conversions:
                 log.info("%s -> %r: %s", array.origin, port.name, "; ".join(array.conversions))
-
-
-def _load_one(
-    inputs: Inputs, tensors: Mapping[str, Tensor], hop: int | None = None
-) -> dict[str, InputArray]:
-    ports = ports_of(tensors)
-    loaded = load_sample(one_sample(inputs, ports), ports, hop=hop)
-    state_conversions(loaded, ports)
-    return {name: loaded[tensor] for name, tensor in tensors.items()}

@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from pytflite.arrays import Array
@@ -50,6 +51,8 @@ def match_sources(inputs: Inputs, ports: Sequence[Port]) -> dict[Port, list[Sour
         )
     if (missing := _names(free[len(in_order) :])) and not inputs.random:
         raise BadValueError(f"nothing is given for {missing}: add a file for each, or --random")
+    if by_stem := _called_after(in_order, free):
+        return matched | by_stem
     if in_order:
         filled = _names(free[: len(in_order)])
         log.info("inputs without a name fill %s in that order (see name=file)", filled)
@@ -112,6 +115,15 @@ def _named(sources: Mapping[str, Source], ports: Sequence[Port]) -> dict[Port, l
             raise BadValueError(f"the input {by_name[name].name!r} is given twice")
         matched[by_name[name]] = [source]
     return matched
+
+
+def _called_after(sources: Sequence[Source], ports: Sequence[Port]) -> dict[Port, list[Source]]:
+    """Files that all have inputs' names go to those inputs, in whatever order they come."""
+    stems = {Path(s).stem: s for s in sources if isinstance(s, str | os.PathLike)}
+    keys = keys_by_name(stems, ports)
+    if len(set(keys.values())) < len(sources):
+        return {}
+    return {port: [stems[key]] for port, key in keys.items()}
 
 
 def _go_in_order(keys: Collection[str], ports: Sequence[Port]) -> bool:

@@ -52,4 +52,4 @@ def read_source(
         return read_dump(source, tensor, reading)
     if suffix in SOUND_SUFFIXES:
         return read_sound(source, tensor, reading, hop)
-    return read_image(source, tensor)
+    return read_image(source, tensor, reading)

@@ -16,6 +16,7 @@ from pytflite.runtime import values
 from pytflite.runtime.graph import Graph
 from pytflite.runtime.options import RunOptions
 from pytflite.runtime.tensor import Tensor
+from pytflite.runtime.wiring import require_sound_indices
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +43,11 @@ class Entry:
     @classmethod
     def open(cls, source: ModelSource, options: RunOptions) -> Self:
         """A new graph for a command, which refuses at once a model that cannot be run."""
-        graph = Graph(model := load_model(model_bytes(source)), options)
+        # An Interpreter has no use for this, and starts sooner without zipfile.
+        from pytflite.format.image_hints import with_image_hints
+
+        require_sound_indices(model := load_model(model_bytes(source)))
+        graph = Graph(with_image_hints(model), options)
         graph.require_runnable()
         if model.card_damage:
             log.info("%s", model.card_damage)

@@ -1,5 +1,7 @@
 """What a model says of itself reaches the commands."""
 
+import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +11,16 @@ from PIL import Image
 
 import pytflite
 from tests.support.build import Net, out, rand
-from tests.support.metadata import VALUE_LABELS, described, labelled, metadata, scaled, sound
+from tests.support.metadata import (
+    VALUE_LABELS,
+    calibrated,
+    described,
+    image,
+    labelled,
+    metadata,
+    scaled,
+    sound,
+)
 
 PIXEL = [10, 200, 60]
 PETS = {"pets.txt": "\ufeffcat\r\ndog\r\nému\r\n"}
@@ -52,9 +63,10 @@ def test_the_mean_and_std_come_from_the_metadata_unless_given(cli):
 def test_only_an_array_of_bytes_is_surely_not_normalised_yet(cli):
     np.save("x.npy", np.uint8(PIXEL))
     assert values(cli, model(COLOURED, PETS), "x.npy") == [0, 50, 20]
-    np.save("x.npy", np.float32(PIXEL))
-    assert values(cli, "m.tflite", "x.npy") == PIXEL
-    assert "--mean 10,100,20 --std 2" in cli("run", "m.tflite", "x.npy", "--backend=numpy").err
+    np.save("x.npy", np.float32([0, 50, 20]))
+    assert values(cli, "m.tflite", "x.npy") == [0, 50, 20]
+    np.save("x.npy", np.float32(PIXEL))  # more than the scaling makes of any pixel
+    assert "--mean 10,100,20 --std 2 if" in cli.refusal("run", "m.tflite", "x.npy")
 
 
 @pytest.mark.parametrize(
@@ -82,7 +94,7 @@ def test_labels_come_from_inside_the_model_unless_given(cli):
     Path("l.txt").write_text("a\nb\nc")
     assert output(cli, "m.tflite", "x.png", "--labels=l.txt")["top"][0][0]["label"] == "b"
     bare = model(None, {"labels.txt": "x\ny\nz", "vocab.txt": "p\nq\nr"})
-    assert output(cli, bare, "x.png")["top"][0][0]["label"] == "y"
+    assert output(cli, bare, "x.png", "--std=1")["top"][0][0]["label"] == "y"
 
 
 def test_values_that_are_class_numbers_are_named(cli):
@@ -108,6 +120,85 @@ def test_the_zip_has_a_limit_that_info_does_not_meet(cli):
     assert "2,000" in cli(*limit, "info", name).out
 
 
+def test_an_open_size_is_the_default_size(cli):
+    fields = {"record_fields": {"shape_signature": (1, -1, -1, 3)}}
+    name = model(metadata([image(5, 2) | scaled([0], [1])], []), **fields)
+    assert output(cli, name, "x.png")["shape"] == [1, 2, 5, 3]
+    assert "5 2" in cli("info", name).out
+
+
+def sigmoid(x):
+    return 1 / (1 + np.exp(-x))
+
+
+@pytest.mark.parametrize(
+    ("transformation", "g"), [(0, lambda x: x), (1, np.log), (2, lambda x: np.log(x / (1 - x)))]
+)
+@pytest.mark.parametrize("ending", ["", "\n", "\r\n\r\n"])
+def test_scores_are_ranked_after_their_calibration(cli, transformation, g, ending):
+    lines = "\ufeff0.1,1,0\n\n0.9, 2, 3,0.1\n1,1,9,0.5" + ending
+    content = metadata([], [calibrated("c.csv", transformation, 0.125)])
+    name = model(content, {"c.csv": lines}, shape=(1, 4))
+    Path("x.csv").write_text("0.7,0.6,0.2,0.4")
+    expected = [0.1 * sigmoid(g(0.7)), 0.125, 0.9 * sigmoid(2 * g(0.2) + 3), 0.125]
+    result = output(cli, name, "x.csv", "--top=1")
+    assert result["calibrated_values"][0] == pytest.approx(expected, rel=1e-5)
+    assert result["top"] == [[{"index": 2, "label": None, "score": pytest.approx(expected[2])}]]
+
+
+def test_a_detectors_scores_are_calibrated_by_their_classes(cli):
+    net = Net()
+    ends = [net.op("ABS", [rand("float32", (1, 2))], out("float32")) for _ in range(2)]
+    content = metadata([], [calibrated("c.csv", 0, 0), labelled("pets.txt", VALUE_LABELS)])
+    files = PETS | {"c.csv": "1,1,0\n1,1,5\n0.5,2,0"}
+    Path("m.tflite").write_bytes(described(net.model(*ends), content, files))
+    inputs = pytflite.Inputs([np.float32([0.25, 0.5]), np.float32([2, 0])])
+    scores = pytflite.run("m.tflite", inputs, backend="numpy").outputs[0].calibrated_values
+    assert scores[0] == pytest.approx([0.5 * sigmoid(0.5), sigmoid(0.5)])
+
+
+@pytest.mark.parametrize(
+    ("lines", "cause"), [("1,1,0", "1 lines for 3"), ("1;1;0", "line 1 of"), ("1,1\n\n", "3 or 4")]
+)
+def test_a_damaged_calibration_is_named_and_not_applied(cli, lines, cause):
+    name = model(metadata([], [calibrated("c.csv", 0, 0)]), {"c.csv": lines})
+    assert cause in cli("run", name, "--random", "--backend=numpy").err
+    assert output(cli, name, "--random")["calibrated_values"] is None
+
+
+YOLO = {"stride": 32, "names": {0: "cat", 1: "dog", 2: "ému"}}
+
+
+@pytest.mark.parametrize(
+    ("content", "files"),
+    [
+        (None, {"metadata.json": json.dumps(YOLO | {"task": "classify"})}),
+        (
+            metadata([], [labelled("temp_meta.txt")]),
+            {"temp_meta.txt": str(YOLO | {"task": "classify"})},
+        ),
+    ],
+)
+def test_an_ultralytics_classifier_has_its_names_and_its_scaling(cli, content, files):
+    best = output(cli, model(content, files), "x.png")["top"][0][0]
+    assert (best["label"], best["score"]) == ("dog", pytest.approx(200 / 255))
+
+
+@pytest.mark.parametrize(
+    ("stated", "boxes"),
+    [
+        ({"task": "detect"}, np.transpose([[9, 9, 9, 9, 0, 0.5, 0], [9, 9, 9, 9, 0.25, 0, 0]])),
+        ({"task": "detect", "end2end": True}, [[9, 9, 9, 9, 0.5, 1], [9, 9, 9, 9, 0.25, 0]]),
+        ({}, [[9, 9, 9, 9, 0.5, 0, 1, 0], [9, 9, 9, 9, 0.5, 0.5, 0, 0]]),
+    ],
+)
+def test_an_ultralytics_detector_names_the_classes_of_its_best_boxes(cli, stated, boxes):
+    np.save("x.npy", np.float32([boxes]))
+    name = model(None, {"metadata.json": json.dumps(YOLO | stated)}, shape=(1, *np.shape(boxes)))
+    [best] = output(cli, name, "x.npy", "--std=1", "--top=2")["top"]
+    assert [(p["label"], p["score"]) for p in best] == [("dog", 0.5), ("cat", 0.25)]
+
+
 def test_info(cli):
     document = cli.json("info", model(COLOURED, PETS))
     x, _, y = [tensor["card"] for tensor in document["subgraphs"][0]["tensors"]]
@@ -125,7 +216,7 @@ def test_info(cli):
 def test_damaged_metadata_is_named_and_the_model_runs(cli, content, cause):
     [fault] = cli.json("info", model(content))["metadata_faults"]
     assert cause in fault
-    outcome = cli("run", "m.tflite", "x.png", "--backend=numpy")
+    outcome = cli("run", "m.tflite", "x.png", "--std=1", "--backend=numpy")
     assert outcome.status == 0
     assert fault in outcome.err
 
@@ -141,7 +232,7 @@ def test_no_damage_to_the_metadata_or_the_zip_raises_a_stray_error():
         try:
             pytflite.run(bytes(changed), pytflite.Inputs(["x.png"]), backend="numpy")
         except pytflite.Error as error:
-            assert "metadata" in str(error) or "inside the model" in str(error)
+            assert re.search("metadata|inside the model|does not show how", str(error))
     assert faults > len(places) // 4
 
 

@@ -43,7 +43,7 @@ def test_a_keyword_in_two_commands(cli, corpus, tmp_path, word, scores):
 def test_hop_stacks_an_output_for_each_window(cli, save, tmp_path):
     net = Net()
     model = save(net.model(net.input(rand("int16", (1, 3), scale=None))))
-    soundfile.write(tmp_path / "x.wav", np.int16([1, 9, 2, 3, 4, 5, 8, 7]), 8000)
+    soundfile.write(tmp_path / "x.wav", np.int16([1, 9, 2, 3, 4, 5, 8, 7]), 16000)
     [output] = cli.json("run", model, tmp_path / "x.wav", "--hop=2", "--top=1")["outputs"]
     assert output["values"] == [[[1, 9, 2]], [[2, 3, 4]], [[4, 5, 8]]]
     assert [best["index"] for [best] in output["top"]] == [1, 2, 2]

@@ -129,7 +129,7 @@ def test_a_failed_run_leaves_files_as_they_were(cli, save, tmp_path):
         ("digits_int8.tflite samples/one.png --std 1 --raw", "excludes"),
         ("digits_int8.tflite --random --seed -1", "--seed"),
         ("digits_int8.tflite --random --top 0", "--top"),
-        ("digits_int8.tflite --random --numerics tf", "litert, micro"),
+        ("digits_int8.tflite --random --numerics tf", "one of default, litert"),
         ("digits_int8.tflite --random --backend numpy --labels README.md", "for 10 classes"),
         ("digits_int8.tflite --random -o out.csv", ".npz or .npy"),
     ],

@@ -68,6 +68,39 @@ def test_resizing_is_bilinear_and_stated_in_one_line(load, caplog):
     assert "resized from 2x1 to 4x2" in note
 
 
+def shrunk(load, pixels, shape, **options):
+    return load(rand("uint8", (1, *shape, 1)), png(np.uint8(pixels)), **options)[0, :, :, 0]
+
+
+def test_without_antialiasing_only_the_nearest_pixels_count(load):
+    stripes = [[200, 10, 30, 200] * 2]  # each centre lies between a 10 and a 30
+    assert shrunk(load, stripes, (1, 2), antialias=False).tolist() == [[20, 20]]
+    assert shrunk(load, stripes, (1, 2)).min() > 90
+    assert shrunk(load, [[0, 200]], (1, 4), antialias=False).tolist() == [[0, 50, 150, 200]]
+
+
+@pytest.mark.parametrize("turned", [False, True])
+def test_a_crop_is_the_centre_of_the_resized_image(load, turned):
+    pixels = np.random.default_rng(0).integers(0, 256, (50, 81), np.uint8)
+    whole = np.asarray(Image.fromarray(pixels).resize((25, 16), Image.Resampling.BILINEAR))
+    expected = whole[1:15, 6:20]
+    got = shrunk(load, pixels.T if turned else pixels, (14, 14), resize="crop:0.875")
+    assert_allclose(got.T if turned else got, expected.astype(int), atol=1)
+    assert_array_equal(shrunk(load, pixels[:4, :8], (4, 4), resize="crop"), pixels[:4, 2:6])
+
+
+def test_a_letterbox_keeps_the_proportions(load):
+    got = shrunk(load, np.full((4, 8), 9), (4, 4), resize="letterbox:114")
+    assert got.tolist() == [[114] * 4, [9] * 4, [9] * 4, [114] * 4]
+    assert shrunk(load, [[9]], (1, 3), resize="letterbox").tolist() == [[0, 9, 0]]
+
+
+@pytest.mark.parametrize("how", ["fit", "crop:0", "crop:2", "letterbox:256", "stretch:1", 3])
+def test_an_unknown_resize_is_refused(how):
+    with pytest.raises(UsageError, match="--resize takes"):
+        Inputs(resize=how)
+
+
 def test_an_open_size_is_not_taken_for_the_channels(load):
     spec = rand("uint8", (1, 3, 1, 1), record_fields={"shape_signature": (-1, 3, -1, -1)})
     assert_array_equal(load(spec, png(RGB)), RGB.transpose(2, 0, 1)[None], strict=True)

@@ -36,6 +36,24 @@ def test_a_missing_index_is_stated(caplog):
     assert "'c' is not" in caplog.text
 
 
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["1 finger", "2 fingers", "3 fingers"],
+        ["0 fingers", "1 finger", "2 fingers"],
+        ["2 fingers", "0 fingers", "1 finger"],
+        ["50 cents", "1 euro", "2 euros"],
+        ["2 wheels", "2 legs", "1 hump"],
+    ],
+)
+def test_a_name_may_begin_with_a_number(names):
+    assert read("\n".join(names)) == dict(enumerate(names))
+
+
+def test_indices_may_skip_classes_whose_number_is_not_known():
+    assert labels_for(["0 person", "12 stop sign"], None) == {0: "person", 12: "stop sign"}
+
+
 def test_numbers_alone_are_names():
     assert read("10\n20\n30\n") == {0: "10", 1: "20", 2: "30"}
 
@@ -50,7 +68,9 @@ def test_a_blank_line_keeps_its_place_if_the_count_says_so(caplog):
     [
         ("a\nb\n", "2 labels for 3 classes.*background"),
         ("name\na\nb\nc\n", "heading"),
-        ("1 a\n2 b\n3 c\n", "classes are 0 to 2"),
+        ("1: a\n2: b\n3: c\n", "classes are 0 to 2"),
+        ("1 finger\n2 fingers\n", "2 labels for 3 classes"),
+        ("Count\n1 finger\n2 fingers\n3 fingers\n", "heading"),
         ("0 a\n0 b\n", "share index 0"),
         ("\n\n", "no labels"),
         ("a\nb\nc".encode("utf-16"), "UTF-8"),

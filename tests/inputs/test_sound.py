@@ -88,10 +88,27 @@ def test_resampling_keeps_a_tone_and_drops_what_would_alias(load, caplog, rate):
     assert f"from {rate:,} Hz to 16,000 Hz; cut from 32,000 samples" in caplog.text
 
 
+@pytest.mark.parametrize(
+    ("spec", "cause"),
+    [
+        (rand("int8", (1, 16000), scale=0.1, zero_point=-128), "from 0 to 25.5"),
+        (rand("int16", (1, 490), scale=0.01, zero_point=0), "only 490 values"),
+        (rand("float32", (1, 1960)), "only 1,960 values"),
+    ],
+)
+def test_naming_a_rate_does_not_put_a_waveform_into_features(load, spec, cause):
+    with pytest.raises(UsageError, match=cause):
+        load(spec, wav(np.zeros(16000)), sample_rate=16000)
+
+
+def test_a_range_as_wide_as_pcm_gets_pcm(load):
+    assert_array_equal(load(rand("int16", (6,), scale=1, zero_point=0), wav(PCM)), PCM)
+
+
 def test_refusals(load, monkeypatch):
     with pytest.raises(UsageError, match="shape of a waveform"):
         load(rand("int8", (1, 49, 10, 1)), wav(PCM))
-    with pytest.raises(UsageError, match=r"16,000 samples.*takes 1,960.*--hop.*features"):
+    with pytest.raises(UsageError, match=r"only 1,960 values.*--hop.*features"):
         load(rand("int8", (1, 1960)), wav(np.zeros(16000)))
     with pytest.raises(UsageError, match="3 channels, and the model takes 2"):
         load(rand("float32", (6, 2)), wav(np.zeros((6, 3))))

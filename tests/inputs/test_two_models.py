@@ -75,14 +75,16 @@ def test_real_values_are_quantised_only_once_for_each_network():
 def test_eval_finds_no_drop_from_a_float_twin():
     """Class 0 wins on pixels of 0 to 255, and the bias of class 1 on pixels of 0 to 1."""
 
+    pixels = rand("int8", SHAPE, scale=1, zero_point=-128)
+
     def model(spec):
         net = Net()
-        x = net.op("DEQUANTIZE", [spec], out("float32")) if spec is INT8 else spec
+        x = net.op("DEQUANTIZE", [spec], out("float32")) if spec is pixels else spec
         return write_model(
             net.model(net.op("ADD", [x, const([0, 5, 0], "float32")], out("float32")))
         )
 
     Path("set/0").mkdir(parents=True)
     pixel("set/0/a.png", (200, 0, 0))
-    result = pytflite.evaluate(model(INT8), "set", against=model(FLOAT), backend="numpy")
+    result = pytflite.evaluate(model(pixels), "set", against=model(FLOAT), backend="numpy")
     assert (result.accuracy.top1, result.against.accuracy.top1) == (1, 1)

@@ -21,6 +21,15 @@ def sound(rate, channels=1):
     return {3: {0: np.uint8(4), 1: {0: np.uint32(rate), 1: np.uint32(channels)}}}
 
 
+def image(width, height):
+    return {3: {0: np.uint8(2), 1: {1: {0: np.uint32(width), 1: np.uint32(height)}}}}
+
+
+def calibrated(name, transformation, default):
+    options = {0: np.int8(transformation), 1: np.float32(default)}
+    return {4: [{0: np.uint8(2), 1: options}], 6: [{0: name, 2: np.uint8(4)}]}
+
+
 def labelled(name, kind=AXIS_LABELS):
     return {6: [{0: "readme.txt", 2: np.uint8(1)}, {0: name, 2: np.uint8(kind)}]}
 
@@ -50,11 +59,11 @@ def _add(builder, value):
         return builder.CreateNumpyVector(value)
     if isinstance(value, list):
         return vector_of_tables(builder, [_add(builder, item) for item in value])
-    offsets = {s: _add(builder, v) for s, v in value.items() if not isinstance(v, np.integer)}
+    offsets = {s: _add(builder, v) for s, v in value.items() if not isinstance(v, np.number)}
     builder.StartObject(max(value, default=-1) + 1)
     for slot, field in value.items():
         if slot in offsets:
             builder.PrependUOffsetTRelativeSlot(slot, offsets[slot], 0)
         else:
-            getattr(builder, f"Prepend{field.dtype.name.title()}Slot")(slot, int(field), 0)
+            getattr(builder, f"Prepend{field.dtype.name.title()}Slot")(slot, field.item(), 0)
     return builder.EndObject()

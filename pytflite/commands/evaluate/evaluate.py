@@ -85,6 +85,8 @@ def evaluate(
     std: float | Sequence[float] | None = None,
     raw: bool = False,
     sample_rate: int | None = None,
+    resize: str | None = None,
+    antialias: bool | None = None,
     jobs: int = 1,
     scheduler: str | None = None,
     progress: Callable[[int, int], object] | None = None,
@@ -105,7 +107,9 @@ def evaluate(
     if isinstance(custom_ops, Mapping) and (scheduler is not None or jobs != 1):
         raise BadValueError("other processes load custom_ops themselves, so give it a file's path")
     sources = [model] if against is None else [model, against]
-    reading = Inputs(mean=mean, std=std, raw=raw, sample_rate=sample_rate)
+    reading = Inputs(
+        mean=mean, std=std, raw=raw, sample_rate=sample_rate, resize=resize, antialias=antialias
+    )
     options = run_options(numerics, backend, threads, signature, custom_ops)
     job = Job(list(map(model_bytes, sources)), scores, options)
     worker = Worker(job)

@@ -11,6 +11,7 @@ from pytflite.arrays import Array
 from pytflite.commands.evaluate.dataset import Example
 from pytflite.commands.run.run import class_count
 from pytflite.errors import BadValueError, OperatorError
+from pytflite.inputs.input_array import UnsettledError, require_settled
 from pytflite.inputs.load import Loaded, load_sample
 from pytflite.inputs.ports import ports_of
 from pytflite.inputs.shapes import allowed_shape
@@ -104,7 +105,10 @@ class Worker:
     def classify(self, example: Example) -> Outcome:
         try:
             loaded = load_sample(example.sample, self.ports, may_differ=True)
+            require_settled(loaded.values())
             answers = [c.answer(loaded, example.actual) for c in self.classifiers]
+        except UnsettledError:
+            raise
         except (BadValueError, OperatorError) as error:
             return Outcome(example.name, example.actual, [], str(error))
         return Outcome(example.name, example.actual, answers)

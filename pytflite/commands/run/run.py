@@ -7,10 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from pytflite.arrays import Array, Shape
+from pytflite.commands.run.yolo import best_class_scores
 from pytflite.errors import BadValueError
 from pytflite.files import FilePath
+from pytflite.format.ultralytics import ultralytics_export
+from pytflite.inputs.calibration import attached_calibration
+from pytflite.inputs.input_array import InputArray
 from pytflite.inputs.labels import attached_labels, class_labels, labels_for, read_label_lines
-from pytflite.inputs.load import load_inputs, load_windows
+from pytflite.inputs.load import load_settled, windows_of
 from pytflite.inputs.request import Inputs
 from pytflite.interpreter.custom import OpsSource
 from pytflite.interpreter.options import run_options
@@ -39,11 +43,23 @@ class Output:
     real_values: Array | None  # dequantised, if the tensor is quantised
     top: list[list[Prediction]] | None  # for each item of the batch, best first
     labels: list[str | None] | None  # of each value in turn, if the values are class numbers
+    calibrated_values: Array | None  # if the metadata calibrates the scores, which `top` then has
+
+
+@dataclass(frozen=True)
+class SoundPart:
+    """What one invoke got of a longer sound, in seconds."""
+
+    input: str
+    start: float
+    end: float
+    duration: float  # of the whole sound
 
 
 @dataclass(frozen=True)
 class RunResult:
     outputs: list[Output]
+    sound_parts: list[SoundPart]  # by input and then by window; empty if no sound was cut
 
 
 def run(
@@ -68,40 +84,78 @@ def run(
             raise BadValueError(f"{flag} must be at least 1, not {number}")
     entry = Entry.open(model, run_options(numerics, backend, threads, signature, custom_ops))
     lines = None if labels is None else read_label_lines(labels)
+    arrays = load_settled(inputs, entry.inputs, hop)
     if hop is None:
-        results = entry.run(load_inputs(inputs, entry.inputs))
+        results = entry.run({name: array.values for name, array in arrays.items()})
     else:
-        results = _stream(entry, inputs, hop)
+        results = _stream(entry, arrays)
+    reals = {name: real_units(t.record, results[name]) for name, t in entry.outputs.items()}
     named = _value_labels(entry, lines)
     if lines and not named:
         ranked = _given_labels(entry.outputs, lines)
     else:
         ranked = _own_labels(entry, ranks_all=bool(top))
-    if not ranked and (top or (lines and not named)):
+    detected = _detected(entry, reals, lines, top or DEFAULT_TOP)
+    if not (ranked or detected) and (top or (lines and not named)):
         shapes = [list(tensor.shape) for tensor in entry.outputs.values()]
         raise BadValueError(
             f"--labels and --top need an output of class scores, and the shapes are {shapes}"
         )
     outputs = []
     for name, tensor in entry.outputs.items():
-        values, best, names = results[name], None, None
-        scores = real_units(tensor.record, values)
+        values, scores, best, names = results[name], reals[name], detected.get(name), None
         real = scores if tensor.record.is_quantized else None
+        calibrated = _calibrated(entry, name, reals)
         if name in ranked:
-            best = _rank(scores.reshape(-1, class_count(tensor)), ranked[name], top or DEFAULT_TOP)
+            rows = (scores if calibrated is None else calibrated).reshape(-1, class_count(tensor))
+            best = _rank(rows, ranked[name], top or DEFAULT_TOP)
         if name in named:
             names = [named[name].get(number) for number in scores.ravel().tolist()]
-        outputs.append(Output(name, str(tensor.type), values.shape, values, real, best, names))
-    return RunResult(outputs)
+        type_ = str(tensor.type)
+        outputs.append(Output(name, type_, values.shape, values, real, best, names, calibrated))
+    parts = [
+        SoundPart(name, excerpt.start, excerpt.end, excerpt.duration)
+        for name, array in arrays.items()
+        for excerpt in array.excerpts
+    ]
+    return RunResult(outputs, parts)
 
 
-def _stream(entry: Entry, inputs: Inputs, hop: int) -> dict[str, Array]:
+def _stream(entry: Entry, arrays: Mapping[str, InputArray]) -> dict[str, Array]:
     """One invoke for each window, with the state carried on. Outputs gain a first axis."""
-    results = [entry.run(arrays) for arrays in load_windows(inputs, entry.inputs, hop)]
+    results = [entry.run(window) for window in windows_of(arrays)]
     for name in entry.outputs:
         if len({result[name].shape for result in results}) > 1:
             raise BadValueError(f"--hop cannot stack the output {name!r}, whose shape changes")
     return {name: np.stack([result[name] for result in results]) for name in entry.outputs}
+
+
+def _calibrated(entry: Entry, name: str, reals: Mapping[str, Array]) -> Array | None:
+    """A classifier's scores are in the order of its classes. A detector has those as an output."""
+    tensor, scores = entry.outputs[name], reals[name]
+    if not tensor.record.card.score_calibration:
+        return None
+    numbered = [key for key, other in entry.outputs.items() if other.record.card.value_labels]
+    classes = next((reals[key] for key in numbered if reals[key].shape == scores.shape), None)
+    count = None if classes is not None else class_count(tensor) or (1, *scores.shape)[-1]
+    if not (calibration := attached_calibration(entry.graph.model, tensor.record.card, count)):
+        return None
+    if count is None:
+        return calibration(scores, classes)
+    return calibration(scores.reshape(-1, count)).reshape(scores.shape)
+
+
+def _detected(
+    entry: Entry, reals: Mapping[str, Array], lines: Sequence[str] | None, top: int
+) -> dict[str, list[list[Prediction]]]:
+    """For an Ultralytics detector, the classes in the order of their best boxes."""
+    if not (export := ultralytics_export(entry.graph.model)):
+        return {}
+    return {
+        name: _rank(scores, labels_for(lines, scores.shape[1]) if lines else export.names, top)
+        for name, values in reals.items()
+        if (scores := best_class_scores(export, values)) is not None
+    }
 
 
 def _value_labels(entry: Entry, lines: Sequence[str] | None) -> dict[str, Labels]:
@@ -111,7 +165,7 @@ def _value_labels(entry: Entry, lines: Sequence[str] | None) -> dict[str, Labels
         if (file := tensor.record.card.value_labels) and tensor.dtype.kind in "iuf":
             labels = attached_labels(entry.graph.model, file, is_stated=not lines)
             if lines:  # they must be as many as the model's own, or they would be shifted
-                labels = labels_for(lines, max(labels) + 1 if labels else len(lines))
+                labels = labels_for(lines, max(labels) + 1 if labels else None)
             if labels:
                 named[name] = labels
     return named

@@ -6,9 +6,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pytflite.arrays import Array
 from pytflite.errors import BadValueError, import_extra
 from pytflite.files import FilePath
 from pytflite.inputs.input_array import InputArray
+from pytflite.inputs.readers.resizing import resized
+from pytflite.inputs.request import Inputs, parse_resize
 from pytflite.inputs.shapes import allowed_shape
 from pytflite.runtime.tensor import Tensor
 
@@ -22,10 +25,8 @@ _DEEP_COLOUR = re.compile(r"(RGB[AX]?|LA);16[BLN]")
 _LAYOUTS = ("NHWC", "NCHW", "NHW", "HWC", "CHW", "HW")
 
 
-def read_image(path: FilePath, tensor: Tensor) -> InputArray:
+def read_image(path: FilePath, tensor: Tensor, reading: Inputs) -> InputArray:
     import_extra("PIL.Image", "media")
-    from PIL.Image import Resampling
-
     steps: list[str] = []
     image = _decode(path, steps)
     layout = image_layout(tensor)
@@ -40,12 +41,10 @@ def read_image(path: FilePath, tensor: Tensor) -> InputArray:
         # Pillow warns if a palette's transparency is lost in one step.
         image = (image.convert("RGBA") if dropped else image).convert(mode)
     allowed = dict(zip(layout, allowed_shape(tensor), strict=False))
-    width = image.width if allowed.get("W") == -1 else sizes["W"]
-    height = image.height if allowed.get("H") == -1 else sizes["H"]
-    if image.size != (width, height):
-        steps.append(f"resized from {image.width}x{image.height} to {width}x{height} (bilinear)")
-        image = image.resize((width, height), Resampling.BILINEAR)
-    pixels = np.asarray(image).reshape(1, height, width, -1)
+    own_width, own_height = tensor.record.card.default_size or image.size
+    width = own_width if allowed.get("W") == -1 else sizes["W"]
+    height = own_height if allowed.get("H") == -1 else sizes["H"]
+    pixels = _in_size(image, (width, height), tensor, reading, steps).reshape(1, height, width, -1)
     if "CH" in layout:
         steps.append("channels put first")
         pixels = pixels.transpose(0, 3, 1, 2)
@@ -54,8 +53,30 @@ def read_image(path: FilePath, tensor: Tensor) -> InputArray:
     return InputArray(repr(os.fspath(path)), pixels, "image", steps)
 
 
+def _in_size(
+    image: "Image", size: tuple[int, int], tensor: Tensor, reading: Inputs, steps: list[str]
+) -> Array:
+    hints = tensor.record.image_hints
+    how = parse_resize(reading.resize or (hints and hints.resize) or "stretch")
+    if image.size == size and not (how.mode == "crop" and how.number < 1):
+        return np.asarray(image)
+    tensor.budget.require_possible(size[0] * size[1] * len(image.getbands()) * 8, "resizing")
+    antialias = reading.antialias
+    if antialias is None:
+        antialias = hints.antialias if hints else True
+    pixels, step = resized(image, size, how, antialias)
+    steps.append(step)
+    return pixels
+
+
 def image_layout(tensor: Tensor) -> str:
     """What each of the tensor's axes means."""
+    if layout := find_image_layout(tensor):
+        return layout
+    raise BadValueError(f"{tensor} does not have the shape of one image: give it a .npy file")
+
+
+def find_image_layout(tensor: Tensor) -> str | None:
     allowed = allowed_shape(tensor)
     # An open axis is stored as 1, which would pass for the channels of a grey image.
     for is_strict in (True, False):
@@ -66,7 +87,7 @@ def image_layout(tensor: Tensor) -> str:
                 is_vector = layout == "HW" and sizes["H"] == 1
                 if sizes.get("N", 1) == 1 and channels.get("C", 1) in _MODES and not is_vector:
                     return layout
-    raise BadValueError(f"{tensor} does not have the shape of one image: give it a .npy file")
+    return None
 
 
 def _decode(path: FilePath, steps: list[str]) -> "Image":

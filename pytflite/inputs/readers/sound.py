@@ -11,7 +11,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from pytflite.arrays import Array
 from pytflite.errors import BadValueError, import_extra
 from pytflite.files import FilePath
-from pytflite.inputs.input_array import InputArray
+from pytflite.format.enums import TensorType
+from pytflite.format.image_hints import quantized_range
+from pytflite.inputs.input_array import Excerpt, InputArray
 from pytflite.inputs.request import HIGHEST_SAMPLE_RATE, Inputs
 from pytflite.inputs.shapes import allowed_shape
 from pytflite.runtime.tensor import Tensor
@@ -23,6 +25,8 @@ SOUND_SUFFIXES = (
 
 # A quarter of a second of speech. A shorter input is one frame of a stream, or holds features.
 _SHORTEST_CLIP = 4000
+_USUAL_RATE = 16_000  # nearly every model of speech or sounds takes this
+_LOPSIDED = 4  # the ratio between the two ends of a range that no waveform has
 _MOST_GUESSED_CHANNELS = 2
 _MARGIN_SECONDS = 0.25  # over which the ringing from a cut dies down
 _WORKING_BYTES = 8  # for each sample
@@ -45,18 +49,21 @@ def read_sound(
         raise BadValueError(f"--hop needs an input of a fixed length, and {tensor} takes any")
     start, own_rate, frames = _decode(path, tensor, rate, -1 if hop else layout.length)
     sound = _mixed(start, layout.channels, notes, shown)
+    doubt = None
     if not rate:
         notes.append(f"kept at {own_rate:,} Hz, as the model states no rate (see --sample-rate)")
+        if own_rate != _USUAL_RATE and frames != layout.length:
+            doubt = (
+                f"{shown} is sampled at {own_rate:,} Hz, and the model does not say which rate it "
+                f"takes. Give that rate:\n  --sample-rate {_USUAL_RATE}  (the usual one)\n"
+                f"  --sample-rate {own_rate}  (to take the sound as it is)"
+            )
     elif rate != own_rate:
         sound, frames = _resampled(sound, own_rate, rate, tensor), -(-frames * rate // own_rate)
         notes.append(f"resampled from {own_rate:,} Hz to {rate:,} Hz")
     length = len(sound) if layout.length < 0 else layout.length
-    if length < _SHORTEST_CLIP and frames > 2 * length and not (rate or hop):
-        raise BadValueError(
-            f"{shown} has {frames:,} samples, and {tensor} takes {length:,}. If it takes sound "
-            "frame by frame, use `run --hop N`, or --sample-rate for the first frame alone. If it "
-            "takes features, such as a spectrogram, give it those"
-        )
+    is_frame = length < _SHORTEST_CLIP and frames > 2 * length and not hop
+    _require_waveform(tensor, shown, is_frame, reading)
     if frames < length:
         notes.append(f"padded with silence from {frames:,} samples to {length:,}")
     elif frames > length and not hop:
@@ -70,7 +77,37 @@ def read_sound(
     if layout.length < 0:
         shape[layout.axis] = length * layout.channels // _across(tensor, layout.axis)
     values = (windows if layout.is_planar else windows.swapaxes(1, 2)).reshape(-1, *shape)
-    return InputArray(shown, values if hop else values[0], "sound", notes, is_series=bool(hop))
+    array = InputArray(shown, values if hop else values[0], "sound", notes, bool(hop), doubt=doubt)
+    if hop or frames > length:
+        hertz, starts = rate or own_rate, (window * (hop or 0) for window in range(len(windows)))
+        array.excerpts = [
+            Excerpt(at / hertz, min(at + length, frames) / hertz, frames / hertz) for at in starts
+        ]
+    return array
+
+
+def _require_waveform(tensor: Tensor, shown: str, is_frame: bool, reading: Inputs) -> None:
+    """A flat input may hold features, and a waveform in their place gives confident nonsense."""
+    card, ends = tensor.record.card, quantized_range(tensor.record)
+    if card.content == "sound":
+        return
+    is_pcm = tensor.type is TensorType.INT16 and not tensor.record.is_quantized
+    is_shifted = reading.mean is not None or bool(card.mean)
+    if card.content and not reading.sample_rate:
+        cause = f"the metadata says that it takes {card.content}"
+    elif ends and not is_shifted and max(-ends[0], ends[1]) > _LOPSIDED * min(-ends[0], ends[1]):
+        cause = f"its values run from {ends[0]:.4g} to {ends[1]:.4g}, and not evenly about zero"
+    elif is_frame and not (is_pcm and reading.sample_rate):
+        cause = (
+            f"it holds only {tensor.size:,} values. If it takes sound frame by frame, use "
+            "`run --hop N`"
+        )
+    else:
+        return
+    raise BadValueError(
+        f"{shown} is a waveform, which does not suit {tensor}: {cause}. If it takes features, "
+        "such as a spectrogram, give it those"
+    )
 
 
 def _layout(tensor: Tensor) -> _Layout:

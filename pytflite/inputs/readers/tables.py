@@ -115,7 +115,11 @@ def _first_of_the_data(rows: Sequence[Row], tensor: Tensor, notes: list[str], sh
     (line, first), rest = rows[start], rows[start + 1 :]
     if rest and _counts_from_zero(first if first[0] else first[1:]):
         is_fixed = -1 not in allowed_shape(tensor)
-        if not first[0] or (is_fixed and sum(len(row.cells) for row in rest) == tensor.size):
+        if is_fixed:
+            is_heading = sum(len(row.cells) for row in rest) == tensor.size
+        else:  # among values that all have decimals, whole numbers are the columns' own
+            is_heading = len(first) > 1 and all("." in cell for row in rest for cell in row.cells)
+        if is_heading or not first[0]:
             start += 1
         elif len(first) > 1 and not is_fixed:
             notes.append(f"line {line} read as values, though it may number the columns")

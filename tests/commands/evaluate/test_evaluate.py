@@ -219,8 +219,7 @@ def test_each_conversion_is_stated_once(models, tmp_path, caplog):
         assert evaluate(models / "digits_int8.tflite", tmp_path, labels=names).samples == 10
     assert [message for message in caplog.messages if message.startswith("input")] == [
         "input 'image': resized from 72x64 to 8x8 (bilinear), or the like, in 10 of 10 samples",
-        "input 'image': 128 taken from each pixel (--mean and --std change this, as does --raw), "
-        "in 10 of 10 samples",
+        "input 'image': 128 taken from each pixel, from the model's metadata, in 10 of 10 samples",
     ]
 
 
