@@ -13,8 +13,8 @@ from pytflite.numerics.fixed_point import (
 )
 from pytflite.numerics.rescale import Rescale, Rounding
 
-_ONE = 2**28  # the iteration has three integer bits
-_HALF_ROOT_TWO = round(math.sqrt(0.5) * 2**31)
+ITERATION_ONE = 2**28  # the iteration has three integer bits
+HALF_ROOT_TWO = round(math.sqrt(0.5) * 2**31)
 
 
 def inverse_sqrt(n: ArrayLike, rounding: Rounding, exponent: int = 0) -> Rescale:
@@ -26,13 +26,13 @@ def inverse_sqrt(n: ArrayLike, rounding: Rounding, exponent: int = 0) -> Rescale
     # Powers of four bring n into [2^27, 2^29), and come out of the root as powers of two.
     fours = (29 - bit_length(n)) // 2
     half = rounding_shift(np.ldexp(n, 2 * fours - 1).astype(np.int64), 1)
-    estimate = np.full(n.shape, _ONE)
+    estimate = np.full(n.shape, ITERATION_ONE)
     for _ in range(5):
         cube = saturating_shift(high_multiply(high_multiply(estimate, estimate), estimate), 6)
-        step = high_multiply(_ONE * 3 // 2, estimate) - high_multiply(half, cube)
+        step = high_multiply(ITERATION_ONE * 3 // 2, estimate) - high_multiply(half, cube)
         estimate = saturating_shift(step, 3)
     power = fours - 11
-    mantissa = high_multiply(estimate, _HALF_ROOT_TWO) << np.maximum(power, 0)
+    mantissa = high_multiply(estimate, HALF_ROOT_TWO) << np.maximum(power, 0)
     return Rescale.from_parts(
         np.where(n > 1, mantissa, 2**31 - 1),
         np.where(n > 1, np.minimum(power, 0), 0) + exponent,

@@ -29,8 +29,6 @@ NEVER_COMPILED = {
     *("CUMSUM", "REDUCE_WINDOW", "SEGMENT_SUM"),
     *(f"UNSORTED_SEGMENT_{kind}" for kind in ("MAX", "MIN", "PROD", "SUM")),
     *("L2_POOL_2D", "LOCAL_RESPONSE_NORMALIZATION"),
-    *("LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM", "BIDIRECTIONAL_SEQUENCE_LSTM"),
-    *("RNN", "UNIDIRECTIONAL_SEQUENCE_RNN", "BIDIRECTIONAL_SEQUENCE_RNN", "SVDF"),
     "CALL_ONCE",
     *("HASHTABLE", "HASHTABLE_FIND", "HASHTABLE_IMPORT", "HASHTABLE_LOOKUP", "HASHTABLE_SIZE"),
     *("MULTINOMIAL", "RANDOM_STANDARD_NORMAL", "RANDOM_UNIFORM", "STABLEHLO_RNG_BIT_GENERATOR"),
@@ -73,6 +71,19 @@ def has_unusual_matrices(node, x, y):
     return x.type is not right.type
 
 
+def is_small_power(node):
+    exponent = node.inputs[1]
+    return exponent.is_constant and exponent.data.ravel().tolist() in ([2], [3], [4])
+
+
+def has_unusual_cell(node, x, y):
+    """Weights come at run time, or it is LSTM's basic kernel, or its gates have 8 bits."""
+    data = {0, getattr(node.kernel, "aux_input", 0), *node.kernel.state_inputs}
+    weights = [tensor for position, tensor in enumerate(node.inputs) if position not in data]
+    is_rare = node.options.get("kernel_type") or len(node.intermediates) == 12
+    return is_rare or not all(tensor.is_constant for tensor in weights)
+
+
 def calls_uncompiled(node, x, y):
     subgraphs = [node.kernel.subgraph(index) for index in callees(node.options)]
     nodes = [n for subgraph in subgraphs for n in subgraph.nodes if n.phase is not Phase.FOLDED]
@@ -94,6 +105,8 @@ SOMETIMES_ON_NUMPY = {
     ("REDUCE_PROD",): lambda node, x, y: x.type in NARROW and x.quantization,
     ("TOPK_V2",): lambda node, x, y: x.type is T.INT64,
     ("IF", "WHILE", "STABLEHLO_CASE", "STABLEHLO_COMPOSITE"): calls_uncompiled,
+    ("LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM", "BIDIRECTIONAL_SEQUENCE_LSTM"): has_unusual_cell,
+    ("RNN", "UNIDIRECTIONAL_SEQUENCE_RNN", "BIDIRECTIONAL_SEQUENCE_RNN", "SVDF"): has_unusual_cell,
     ("SOFTMAX",): lambda node, x, y: (
         x.type is T.INT16 or (x.type in NARROW and x.shape[-1] >= 4096)
     ),

@@ -35,6 +35,8 @@ LOWERED_IN = {
     "movement.slice": "indexing",
     "reduction.arg_min_max": "search",
     "reduction.normalize": "normalize",
+    "recurrent.lstm": "recurrent",
+    "recurrent.sequence": "recurrent",
     "reduction.pool": "pool",
     "reduction.reduce": "reduce",
     "reduction.softmax": "softmax",

@@ -44,10 +44,11 @@ def _lower_until_declined(nodes: Sequence[Node], target: Target) -> tuple[Builde
     """A builder with the first nodes, how many those are, and why the next was declined."""
     builder = Builder(target, nodes[0].subgraph_index)
     for count, node in enumerate(nodes):
+        stages = len(builder.stages)
         try:
             lower_node(node, builder)
         except Declined as reason:
-            if count and isinstance(node.kernel, CallingKernel):  # part of a callee may be there
+            if count and len(builder.stages) > stages:  # such as half of a loop
                 builder = _lower_until_declined(nodes[:count], target)[0]
             return builder, count, str(reason)
     return builder, len(nodes), None

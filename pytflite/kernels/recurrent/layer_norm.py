@@ -12,7 +12,7 @@ from pytflite.numerics.inverse_sqrt import inverse_sqrt
 from pytflite.numerics.rescale import ANY_INT32, Rescale, SaturatingRescale, saturating
 from pytflite.runtime.node import Node
 
-_EXTRA_BITS = 10  # of a normalised value, and so of the bias, beyond the weights' scale
+EXTRA_BITS = 10  # of a normalised value, and so of the bias, beyond the weights' scale
 
 
 class LayerNorm:
@@ -34,7 +34,7 @@ class FixedPointLayerNorm(LayerNorm):
         self.fallback_variance = np.maximum((10000 * self.scales).astype(np.int64), 1)
 
     def __call__(self, sums: Array, gates: slice) -> Array:
-        count, unit = sums.shape[-1], 1 << _EXTRA_BITS
+        count, unit = sums.shape[-1], 1 << EXTRA_BITS
         total = sums.sum(axis=-1, keepdims=True)
         mean = np.sign(total) * (np.abs(total) * unit // count)
         squares = (sums * sums).sum(axis=-1, keepdims=True) * (unit**2 // count)
@@ -42,7 +42,7 @@ class FixedPointLayerNorm(LayerNorm):
         variance = np.where(variance < 1, self.fallback_variance[gates], variance)
         normal = inverse_sqrt(variance, self.rounding)(sums * unit - mean)
         weighted = normal * self.weights()[gates] + self.biases()[gates]
-        steps = rounding_shift(weighted.astype(np.int32) if self.wraps else weighted, _EXTRA_BITS)
+        steps = rounding_shift(weighted.astype(np.int32) if self.wraps else weighted, EXTRA_BITS)
         to_gate = Rescale.from_parts(
             self.to_gate.mantissa[gates], self.to_gate.exponent[gates], self.rounding
         )
@@ -60,5 +60,5 @@ class FloatLayerNorm(LayerNorm):
         variance = mean_square - mean * mean
         normal = (x - mean) * (1 / np.sqrt(np.where(variance == 0, 1e-8, variance)))
         weights, biases = (v()[gates].astype(np.float32) for v in (self.weights, self.biases))
-        weighted = normal * weights * scales + biases * (scales * 2.0**-_EXTRA_BITS)
+        weighted = normal * weights * scales + biases * (scales * 2.0**-EXTRA_BITS)
         return saturate(round_half_away(weighted * 2.0**-GATE_EXPONENT), 16)

@@ -9,7 +9,7 @@ from pytflite.kernels.recurrent.lstm_tensors import CANDIDATE, INPUT_AND_FORGET,
 from pytflite.kernels.recurrent.products import FloatProduct, float_stack
 from pytflite.runtime.node import Node
 
-_VARIANCE_FLOOR = 1e-8
+VARIANCE_FLOOR = 1e-8
 
 
 class FloatLstmCell:
@@ -62,7 +62,7 @@ class FloatLstmCell:
             return sums
         centred = sums - sums.mean(axis=-1, keepdims=True)
         variance = np.mean(centred * centred, axis=-1, keepdims=True)
-        scaled = centred * (1 / np.sqrt(variance + _VARIANCE_FLOOR))
+        scaled = centred * (1 / np.sqrt(variance + VARIANCE_FLOOR))
         return np.asarray(scaled * self.norms()[gates] + self.biases()[gates])
 
     def _projected(self, output: Array) -> Array:

@@ -67,10 +67,14 @@ class GateStack:
     def __call__(self) -> Array:
         if self._kept is not None:
             return self._kept
-        stack = np.stack([self._read(tensor) for tensor in self._tensors])
+        stack = self.stack()
         if all(tensor.is_constant for tensor in self._tensors):
             self._kept = stack
         return stack
+
+    def stack(self) -> Array:
+        """The same array, which is not kept."""
+        return np.stack([self._read(tensor) for tensor in self._tensors])
 
 
 def by_gate(x: Array, weights: Array) -> Array:

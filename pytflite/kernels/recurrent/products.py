@@ -69,8 +69,8 @@ class IntegerProduct:
             require_type(tensor, "the weights", T.INT8)
             matrix_shape(tensor, "integer weights")
         self.zero_point, self.scales = zero_point, gate_scales(weights)
-        largest_input = 2 ** (input_bits - 1) + abs(zero_point)
-        self.largest_sum = largest_input * 128 * weights[0].shape[1]
+        self.largest_input = 2 ** (input_bits - 1) + abs(zero_point)
+        self.largest_sum = self.largest_input * 128 * weights[0].shape[1]
         self.dtype = exact_type(self.largest_sum)
         self.weights = GateStack(weights, lambda tensor: tensor.data.astype(self.dtype))
 
