@@ -31,7 +31,8 @@ def positions(sparsity: Sparsity, shape: Shape) -> Array:
         if level.segments is None or level.indices is None:
             places = np.add.outer(places, np.arange(extent) * step).ravel()
         else:
-            places = places.repeat(np.diff(level.segments)) + level.indices.astype(np.int64) * step
+            counts = np.diff(level.segments).astype(np.intp)
+            places = places.repeat(counts) + level.indices.astype(np.int64) * step
     _require(np.diff(np.sort(places)).all(), "it lists an index twice")
     return places
 

@@ -1,4 +1,4 @@
-"""Float functions that NumPy lacks: rounding to bfloat16, and erfc."""
+"""Float functions that NumPy lacks: rounding to bfloat16, an exact square root, and erfc."""
 
 import functools
 import math
@@ -16,6 +16,11 @@ def round_to_bfloat16(x: Array) -> Array:
     bits = x.view(np.uint32)
     rounded = (bits + 0x7FFF + ((bits >> 16) & 1)) & 0xFFFF0000
     return np.where(np.isnan(x), np.nan, rounded.view(np.float32))
+
+
+def exact_sqrt(x: Array) -> Array:
+    """sqrtf, for where the last bit counts. On 32-bit Arm, NumPy's own only comes close."""
+    return np.asarray(np.sqrt(x, dtype=np.float64).astype(np.float32))
 
 
 def erfc(x: Array) -> Array:

@@ -98,7 +98,7 @@ class LshProjection(Kernel):
             node.outputs[0].data[...] = bits
         else:
             hashes, length = seeds.shape
-            signatures = bits.reshape(seeds.shape) @ (1 << np.arange(length)[::-1])
+            signatures = bits.reshape(seeds.shape) @ (1 << np.arange(length, dtype=np.int64)[::-1])
             node.outputs[0].data[...] = signatures + (np.arange(hashes) << length % 32)
 
 

@@ -54,8 +54,8 @@ def _fixed_point_taps(length: int, count: int, options: Options) -> Taps:
     step = (_ONE * source + target // 2) // target
     first = step // 2 - _ONE // 2 if options.half_pixel_centers else 0
     # A step that was rounded up can carry the last positions past the edge.
-    positions = (first + step * np.arange(count)).clip(0, _ONE * (length - 1))
-    low, weight = np.divmod(positions, _ONE)
+    positions = (first + step * np.arange(count, dtype=np.int64)).clip(0, _ONE * (length - 1))
+    low, weight = (part.astype(np.intp) for part in np.divmod(positions, _ONE))
     return Taps(low, low + (weight > 0), weight.astype(np.int32))
 
 

@@ -8,6 +8,7 @@ from pytflite.kernels.base.activation_functions import GATE_EXPONENT
 from pytflite.kernels.recurrent.lstm_tensors import LstmTensors
 from pytflite.kernels.recurrent.products import gate_scales, integer_stack
 from pytflite.numerics.fixed_point import round_half_away, rounding_shift, saturate
+from pytflite.numerics.floats import exact_sqrt
 from pytflite.numerics.inverse_sqrt import inverse_sqrt
 from pytflite.numerics.rescale import ANY_INT32, Rescale, SaturatingRescale, saturating
 from pytflite.runtime.node import Node
@@ -58,7 +59,7 @@ class FloatLayerNorm(LayerNorm):
         x, scales = sums.astype(np.float32), self.scales[gates]
         mean, mean_square = (v.cumsum(axis=-1)[..., -1:] / x.shape[-1] for v in (x, x * x))
         variance = mean_square - mean * mean
-        normal = (x - mean) * (1 / np.sqrt(np.where(variance == 0, 1e-8, variance)))
+        normal = (x - mean) * (1 / exact_sqrt(np.where(variance == 0, 1e-8, variance)))
         weights, biases = (v()[gates].astype(np.float32) for v in (self.weights, self.biases))
         weighted = normal * weights * scales + biases * (scales * 2.0**-EXTRA_BITS)
         return saturate(round_half_away(weighted * 2.0**-GATE_EXPONENT), 16)

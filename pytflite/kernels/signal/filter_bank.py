@@ -40,7 +40,7 @@ class FilterBank(Kernel):
             require_rank(table, "each table", 1)
         bands = channels + 1
         require(all(t.size >= bands for t in layout), f"the tables must describe {bands} bands")
-        first_bins, first_weights, widths = (t.data[:bands].astype(np.int64) for t in layout)
+        first_bins, first_weights, widths = (t.data[:bands].astype(np.intp) for t in layout)
         widths = np.maximum(widths, 0)
         weight_count = min(weights.size, unweights.size)
         for starts, limit, noun in (
@@ -49,8 +49,8 @@ class FilterBank(Kernel):
         ):
             fits = (widths == 0) | ((starts >= 0) & (starts + widths <= limit))
             require(fits.all(), f"band {fits.argmin()} reaches outside the {limit} {noun}")
+        node.context.budget.require_possible(8 * sum(widths.tolist()), "listing each band's bins")
         self.edges = np.concatenate([[0], np.cumsum(widths)])
-        node.context.budget.require_possible(8 * int(self.edges[-1]), "listing each band's bins")
         within_band = np.arange(self.edges[-1]) - np.repeat(self.edges[:-1], widths)
         self.bins = np.repeat(first_bins, widths) + within_band
         self.weights = np.repeat(first_weights, widths) + within_band
@@ -145,7 +145,8 @@ def _gain(noise: Array, table: Array) -> Array:
     start = np.where(is_listed, noise, 4 * octave - 2)
     needed = int((start + np.where(is_listed, 1, 3)).max(initial=0))
     require(needed <= table.size, f"the noise needs {needed} gains, and the table has {table.size}")
-    base, slope, curve = table.take(start + np.arange(3)[:, None], mode="clip").astype(np.int64)
+    places = start.astype(np.intp) + np.arange(3)[:, None]
+    base, slope, curve = table.take(places, mode="clip").astype(np.int64)
     rise = ((((curve * fraction) >> 5) + (slope << 5)) * fraction + (1 << 14)) >> 15
     return np.asarray(np.where(is_listed, base, base + rise)).astype(np.int16)
 
