@@ -23,6 +23,7 @@ from pytflite.interpreter.custom import CustomOps
 from pytflite.interpreter.details import Details, tensor_details
 from pytflite.interpreter.options import run_options
 from pytflite.micro.plan import plan_head
+from pytflite.numerics.profile import PROFILES
 from pytflite.runtime import values
 from pytflite.runtime.entry import Entry
 from pytflite.runtime.graph import Graph
@@ -44,7 +45,8 @@ class Interpreter:
     """Runs a model with TFLite Micro's integers. Inputs and outputs go by position.
 
     `arena_size` is held against the head of Micro's own arena. `intrepreter_config` is spelt as
-    Micro spells it. `backend` and `custom_ops` are those of `pytflite.Interpreter`.
+    Micro spells it. `numerics` names the build: "micro" for the reference kernels, or "cmsis-nn"
+    and its kin for a Cortex-M. `backend` and `custom_ops` are those of `pytflite.Interpreter`.
     """
 
     def __init__(
@@ -55,6 +57,7 @@ class Interpreter:
         intrepreter_config: InterpreterConfig = InterpreterConfig.kAllocationRecording,
         alt_decompression_memory_size: int = 0,
         *,
+        numerics: str = "micro",
         backend: str = "auto",
         custom_ops: CustomOps | None = None,
     ) -> None:
@@ -68,7 +71,12 @@ class Interpreter:
         self._preserves = config == InterpreterConfig.kPreserveAllTensors.name
         if not isinstance(model_data, bytes):
             raise BadTypeError(f"model_data takes bytes, not {type(model_data).__name__}")
-        options = run_options("micro", backend, custom_ops=custom_ops, preserve_all=self._preserves)
+        builds = [name for name, profile in PROFILES.items() if profile.runtime == "micro"]
+        if numerics not in builds:
+            raise BadValueError(f"numerics must be one of {', '.join(builds)}, not {numerics!r}")
+        options = run_options(
+            numerics, backend, custom_ops=custom_ops, preserve_all=self._preserves
+        )
         entry = Entry(Graph(load_model(model_data), options))
         entry.allocate()
         self._graph, self._main = entry.graph, entry.subgraph

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from pytflite.arrays import Array
 from pytflite.errors import BadValueError
 from pytflite.format.records import SubgraphRecord
+from pytflite.numerics.cmsis_nn_kernels import reasons_to_fall_back
 from pytflite.numerics.rescale import ANY_INT32, Rescale, Rounding, true_rescale
 from pytflite.numerics.xnnpack_delegate import reasons_to_leave
 
@@ -46,6 +47,11 @@ class Profile:
     rounding_by_op: Mapping[str, Rounding] = field(default_factory=dict)
     # Operators that combine their scales in float32, and not in float64.
     float32_ratios: frozenset[str] = frozenset()
+    # Operators that multiply their scales in float32 and then divide in float64. A layer with a
+    # scale for each channel does both in float64 even so.
+    float32_products: frozenset[str] = frozenset()
+    # Operators that sum int16 products in 32 bits if they have no bias.
+    narrow_without_bias: frozenset[str] = frozenset()
     # Operators that sum int16 products in 64 bits, whatever their bias type.
     always_wide: frozenset[str] = frozenset()
     # Integer operators that expect one weight scale, and read a list of them as 0.
@@ -60,6 +66,7 @@ class Profile:
     quantizes_to_even: bool = False
     logistic_by_float_table: bool = True  # int8 LOGISTIC and TANH; or 32-bit fixed point
     softmax_table_type: type[np.floating[Any]] = np.float64  # of int16 SOFTMAX's tables
+    softmax_always_rounds_twice: bool = False  # for 8 bits; or it follows `rounding`
     rsqrt_by_table: bool = True  # int16 RSQRT; or Newton's iteration
     elu_by_expm1: bool = True  # in the table of int8 ELU; or exp(x) - 1
     relu6_rescales: bool = True  # to the output's scale; or it clamps on the input's
@@ -73,6 +80,7 @@ class Profile:
     add_clamps_int32: bool = True  # or int32 ADD ignores its fused activation
     add_n_starts_from_stored_zero: bool = False  # int8 ADD_N and CUMSUM; or from a real zero
     empty_sum_is_stored_zero: bool = True  # quantised SUM and MEAN; or it is a real zero
+    max_drops_nan: bool = True  # in MAX_POOL_2D, MAXIMUM, REDUCE_MAX and their kin; or it gives NaN
     arg_max_takes_leading_nan: bool = False  # ARG_MIN too; or they skip every NaN
     reduce_max_starts_from_first: bool = True  # REDUCE_MIN too, over all axes; or a finite limit
 
@@ -89,14 +97,20 @@ class Profile:
     lstm_cell_by_shifts: bool = True  # the cell state's two terms; or they are rescaled
     lstm_hidden_from_intermediate: bool = True  # the output's scale; or from the hidden state
     lstm_loses_output_term: bool = True  # the output gate's recurrent one, if gates have 8 bits
+    lstm_keeps_state: bool = True  # from one invoke to the next; or each starts afresh
+    lstm_candidate_is_always_tanh: bool = True  # or any other activation makes it a sigmoid
+    svdf_wraps_state: bool = False  # an int8 one, once saturated to 16 bits; or it saturates to 8
     svdf_state_has_zero_point: bool = False  # or SVDF ignores it
     reset_clears_resources: bool = False  # resource variables return to zero; or they are kept
     unassigned_variables_are_zero: bool = False  # or reading one that nothing assigns is an error
 
-    def ratio(self, op: str, *scales: ArrayLike, over: ArrayLike) -> Array:
+    def ratio(
+        self, op: str, *scales: ArrayLike, over: ArrayLike, per_channel: bool = False
+    ) -> Array:
         """The product of `scales` divided by `over`, in the precision that `op` uses."""
         precision = np.float32 if op in self.float32_ratios else np.float64
-        product = functools.reduce(np.multiply, (np.asarray(scale, precision) for scale in scales))
+        of_product = np.float32 if op in self.float32_products and not per_channel else precision
+        product = functools.reduce(np.multiply, (np.asarray(scale, of_product) for scale in scales))
         return np.asarray(product / np.asarray(over, precision), np.float64)
 
     def rescale(
@@ -104,6 +118,7 @@ class Profile:
         op: str,
         *scales: ArrayLike,
         over: ArrayLike,
+        per_channel: bool = False,
         wide: bool = False,
         largest: int = ANY_INT32,
         rounding: Rounding | None = None,
@@ -114,7 +129,7 @@ class Profile:
         never wraps prove that it needs no guard. `rounding`, if given, replaces the profile's.
         """
         rounding = rounding or self.rounding_by_op.get(op, Rounding.WIDE if wide else self.rounding)
-        ratio = self.ratio(op, *scales, over=over)
+        ratio = self.ratio(op, *scales, over=over, per_channel=per_channel)
         return Rescale.of(ratio, rounding) if self.wraps else true_rescale(ratio, rounding, largest)
 
 
@@ -156,6 +171,39 @@ MICRO = Profile(
     unassigned_variables_are_zero=True,
 )
 
+# The firmware that was measured is older than the wheel, and forms more of its ratios in float32.
+_FIRMWARE = replace(
+    MICRO,
+    float32_ratios=frozenset({"SUB", "DIV", "RELU", "LEAKY_RELU", "ABS", "HARD_SWISH", "SVDF"}),
+    float32_products=frozenset(
+        {"FULLY_CONNECTED", "BATCH_MATMUL", "UNIDIRECTIONAL_SEQUENCE_LSTM", "RSQRT"}
+    ),
+)
+
+
+def _cmsis_nn(name: str, description: str, rounding: Rounding) -> Profile:
+    """`rounding` is that of CMSIS-NN's kernels. The reference kernels beside them round twice."""
+    kernels = replace(
+        _FIRMWARE,
+        rounding=rounding,
+        narrow_without_bias=frozenset({"CONV_2D"}),
+        always_wide=frozenset({"DEPTHWISE_CONV_2D", "FULLY_CONNECTED"}),
+        softmax_always_rounds_twice=True,
+        lstm_saturates_terms=False,
+        lstm_keeps_state=False,
+        lstm_candidate_is_always_tanh=False,
+        svdf_wraps_state=True,
+        svdf_state_has_zero_point=False,
+    )
+    delegate = Delegate(reasons_to_fall_back, kernels)
+    return replace(_FIRMWARE, name=name, description=description, delegate=delegate)
+
+
+CMSIS_NN = _cmsis_nn("cmsis-nn", "TFLite Micro with CMSIS-NN, for a Cortex-M", Rounding.DOUBLE)
+CMSIS_NN_SINGLE_ROUNDING = _cmsis_nn(
+    "cmsis-nn-single-rounding", "the same, built with CMSIS_NN_USE_SINGLE_ROUNDING", Rounding.SINGLE
+)
+
 _PRODUCTS = (
     *("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV"),
     *("FULLY_CONNECTED", "BATCH_MATMUL", "MUL"),
@@ -180,7 +228,10 @@ XNNPACK = replace(
 )
 
 # Every list of runtimes that a user can name is derived from this one.
-PROFILES = {profile.name: profile for profile in (LITERT, XNNPACK, MICRO)}
+PROFILES = {
+    profile.name: profile
+    for profile in (LITERT, XNNPACK, MICRO, CMSIS_NN, CMSIS_NN_SINGLE_ROUNDING)
+}
 
 # It stands for no runtime, so it is not in that list, and is no target for `check`.
 DEFAULT_PROFILE = replace(
@@ -190,6 +241,8 @@ DEFAULT_PROFILE = replace(
     one_weight_scale=frozenset(),
     wraps=False,
     empty_sum_is_stored_zero=False,
+    max_drops_nan=False,
+    reduce_max_starts_from_first=False,
     lstm_loses_output_term=False,
 )
 

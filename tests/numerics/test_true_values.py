@@ -179,6 +179,27 @@ def test_negation_saturates(backend):
     assert_true("NEG", [x], out("int8"), -real(x), backend, within=0.01)
 
 
+POOL = {"filter_height": 2, "filter_width": 2, "stride_h": 2, "stride_w": 2}
+
+
+@pytest.mark.parametrize(
+    ("op", "operand", "function", "options"),
+    [
+        ("MAX_POOL_2D", None, lambda x: x.reshape(1, 2, 2, 2, 2, 19).max((2, 4)), POOL),
+        ("REDUCE_MAX", const([3]), lambda x: x.max(3), {}),
+        ("REDUCE_MIN", const([1]), lambda x: x.min(1), {}),
+        ("REDUCE_MAX", const([0, 1, 2, 3]), np.max, {}),
+        ("MAXIMUM", const(0, "float32"), lambda x: np.where(x < 0, 0, x), {}),
+        ("MINIMUM", const(0, "float32"), lambda x: np.where(x > 0, 0, x), {}),
+    ],
+)
+def test_an_extreme_lets_a_nan_through(op, operand, function, options, backend):
+    x = drawn("float32", (1, 4, 4, 19))
+    x.values.flat[5::41] = np.nan
+    built = case(op, [x, *filter(None, [operand])], out("float32"), **options).built
+    np.testing.assert_array_equal(results(built, backend=backend)[0][0], function(x.values))
+
+
 def test_svdf_whose_sum_leaves_32_bits(backend):
     inputs = [
         given("int8", [[127]], scale=1.0),

@@ -46,6 +46,8 @@ _FUNCTIONS: dict[object, Callable[[Value, Value], Value]] = {
     np.divide: basic.divide,
     np.logical_and: basic.minimum,
     np.logical_or: basic.maximum,
+    np.maximum: basic.maximum_or_nan,
+    np.minimum: basic.minimum_or_nan,
     binary_unscaled.larger_or_first: basic.maximum,
     binary_unscaled.smaller_or_first: basic.minimum,
     binary_unscaled.larger_or_second: basic.maximum_or_second,

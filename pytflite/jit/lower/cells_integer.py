@@ -47,7 +47,8 @@ class CompiledIntegerLstm:
         gates, last = Gates(builder, sums, self.tensors.units), len(self.tensors.gates) - 1
         candidate, *others = (self._argument(gates, gate, old) for gate in range(last))
         values = [self._look_up(argument, None) for argument in others]
-        new = self._new_cell(old, values, self._look_up(candidate, GATE_EXPONENT))
+        candidate = self._look_up(candidate, GATE_EXPONENT if cell.candidate_is_tanh else None)
+        new = self._new_cell(old, values, candidate)
         output_gate = self._look_up(self._argument(gates, last, new), None)
         output = self._times(output_gate, self._look_up(new, cell.cell.exponent))
         return self._projected(requantize(builder, output, cell.to_output, I16)), new

@@ -37,7 +37,8 @@ def _(kernel: AveragePool, node: Node, builder: Builder) -> None:
 def _(kernel: MaxPool, node: Node, builder: Builder) -> None:
     dtype = node.outputs[0].dtype
     lowest = float(np.finfo(F32).min) if dtype == F32 else np.iinfo(dtype).min
-    largest = _pool(kernel, node, builder, Reducer(formula(basic.maximum), lowest, dtype))
+    combine = basic.maximum if kernel.combine is np.fmax else basic.maximum_or_nan
+    largest = _pool(kernel, node, builder, Reducer(formula(combine), lowest, dtype))
     _finish(kernel, node, builder, largest)
 
 

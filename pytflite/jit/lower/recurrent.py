@@ -32,7 +32,8 @@ def _(kernel: Unidirectional, node: Node, builder: Builder) -> None:
     if isinstance(cell, SvdfCell):
         result = svdf_step(builder, node, cell)
     else:
-        result = _run(builder, _compiled(builder, node, cell), kernel.source, direction=1)
+        keeps_state = node.profile.lstm_keeps_state or not isinstance(cell, IntegerLstmCell)
+        result = _run(builder, _compiled(builder, node, cell), kernel.source, 1, keeps_state)
     if result.dtype != output.dtype:
         result = builder.apply(formula(basic.convert, output.dtype), result, dtype=output.dtype)
     builder[output] = result
@@ -76,7 +77,13 @@ def _compiled(builder: Builder, node: Node, cell: Cell) -> CompiledCell:
     raise Declined("an LSTM whose gates have 8 bits is not compiled")
 
 
-def _run(builder: Builder, cell: CompiledCell, source: CellInput, direction: int) -> LazyArray:
+def _run(
+    builder: Builder,
+    cell: CompiledCell,
+    source: CellInput,
+    direction: int,
+    keeps_state: bool = True,
+) -> LazyArray:
     """As `CellInput.run`. The result has the input's layout."""
     is_batch_major = source.x.ndim == 3 and not source.time_major
 
@@ -103,6 +110,7 @@ def _run(builder: Builder, cell: CompiledCell, source: CellInput, direction: int
         new = cell.step(LazyArray.at(in_step_order(sums).stepping()), *old)
         for array, history in zip(new, histories, strict=True):
             builder.store(array, history.slice(0, 1, count).stepping())
-    for (state, _), history in zip(cell.states, histories, strict=True):
-        builder.copy(history.entry(count), state_memory(builder, state))
+    if keeps_state:
+        for (state, _), history in zip(cell.states, histories, strict=True):
+            builder.copy(history.entry(count), state_memory(builder, state))
     return LazyArray.at(time_first(in_step_order(histories[0].slice(0, 1, count))))

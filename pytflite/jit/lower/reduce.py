@@ -1,12 +1,13 @@
 """The reductions."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from pytflite.format.enums import TensorType as T
 from pytflite.jit.codegen.formula import formula
-from pytflite.jit.codegen.ir import F32, I64, U8
+from pytflite.jit.codegen.ir import F32, I64, U8, Value
 from pytflite.jit.codegen.reducer import Reducer
 from pytflite.jit.codegen.vector import basic
 from pytflite.jit.lower.dispatch import lower, only_if
@@ -25,6 +26,13 @@ from pytflite.kernels.reduction.reduce import (
     Sum,
 )
 from pytflite.runtime.node import Node
+
+_EXTREMES: dict[np.ufunc, Callable[[Value, Value], Value]] = {
+    np.fmax: basic.maximum,
+    np.fmin: basic.minimum,
+    np.maximum: basic.maximum_or_nan,
+    np.minimum: basic.minimum_or_nan,
+}
 
 
 @lower.register
@@ -49,7 +57,7 @@ def _(kernel: Sum, node: Node, builder: Builder) -> None:
 @lower.register
 def _(kernel: Extreme, node: Node, builder: Builder) -> None:
     x = builder[node.inputs[0]]
-    combine = formula(basic.maximum if kernel.combine is np.fmax else basic.minimum)
+    combine = formula(_EXTREMES[kernel.combine])
     start = np.asarray(kernel.initial, x.dtype).item()
     if kernel.starts_from_first and x.dtype == F32:  # which stays if it is NaN
         others = _reduce(kernel, node, builder, Reducer(combine, start * math.inf, F32))

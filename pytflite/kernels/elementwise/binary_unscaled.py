@@ -1,5 +1,7 @@
 """Binary operators that ignore scales: MAXIMUM, MINIMUM, POW, logic, shifts and StableHLO's."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from pytflite.arrays import Array
@@ -7,6 +9,8 @@ from pytflite.format.enums import TensorType as T
 from pytflite.kernels.base.checks import require
 from pytflite.kernels.base.tensor_types import QUANTIZED
 from pytflite.kernels.elementwise.binary import PlainBinary
+from pytflite.kernels.elementwise.binary_formulas import Formula, Plain
+from pytflite.runtime.node import Node
 from pytflite.runtime.registry import register
 
 _WORDS = (T.INT8, T.UINT8, T.INT16, T.UINT16, T.INT32, T.UINT32)
@@ -42,18 +46,25 @@ def clamped_right_shift(x: Array, count: Array) -> Array:
     return np.asarray(x >> count.clip(0, 8 * x.itemsize - 1))
 
 
-@register("MAXIMUM", max_version=4)
-class Maximum(PlainBinary):
+class Extremum(PlainBinary):
     types = _ORDERED
-    function = staticmethod(larger_or_second)
     same_scale_inputs = (0, 1)
+    keeping_nan: ClassVar[np.ufunc]
+
+    def choose_formula(self, node: Node) -> Formula:
+        return Plain(self.function if node.profile.max_drops_nan else self.keeping_nan)
+
+
+@register("MAXIMUM", max_version=4)
+class Maximum(Extremum):
+    function = staticmethod(larger_or_second)
+    keeping_nan = np.maximum
 
 
 @register("MINIMUM", max_version=4)
-class Minimum(PlainBinary):
-    types = _ORDERED
+class Minimum(Extremum):
     function = staticmethod(smaller_or_second)
-    same_scale_inputs = (0, 1)
+    keeping_nan = np.minimum
 
 
 @register("POW")

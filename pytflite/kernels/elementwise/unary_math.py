@@ -13,6 +13,7 @@ from pytflite.kernels.base.unary import FloatTabulated, Unary, interpolated_step
 from pytflite.numerics import libm
 from pytflite.numerics.affine import dequantize
 from pytflite.numerics.fixed_point import quantize_multiplier
+from pytflite.numerics.floats import exact_sqrt
 from pytflite.numerics.inverse_sqrt import inverse_sqrt
 from pytflite.numerics.rescale import Rescale
 from pytflite.runtime.node import Node
@@ -156,7 +157,7 @@ class Sqrt(Root):
     def quantized(self, node: Node, x: Array) -> Array:
         (source,), (output,) = node.inputs, node.outputs
         real = dequantize(x, source.scale, source.zero_point).clip(min=0)
-        return np.asarray(np.trunc(np.sqrt(real) / np.float32(output.scale)) + output.zero_point)
+        return np.asarray(np.trunc(exact_sqrt(real) / np.float32(output.scale)) + output.zero_point)
 
 
 @register("RSQRT", max_version=3)
@@ -169,10 +170,13 @@ class Rsqrt(Root):
         largest = np.iinfo(output.dtype).max
         if source.type is T.INT16 and node.profile.rsqrt_by_table:
             at_zero = largest * np.float32(output.scale)
-            return interpolated_steps(node, lambda t: np.where(t > 0, self.plain(t), at_zero), x)
+            return interpolated_steps(
+                node, lambda t: np.where(t > 0, 1 / exact_sqrt(t), at_zero), x
+            )
         centred, rounding = np.maximum(x - source.zero_point, 0), node.profile.rounding
         roots = inverse_sqrt(centred, rounding, _ROOT_FRACTION_BITS)(np.ones_like(x))
-        mantissa, exponent = quantize_multiplier(1 / (math.sqrt(source.scale) * output.scale))
+        unit = node.profile.ratio(node.op, math.sqrt(source.scale), output.scale, over=1)
+        mantissa, exponent = quantize_multiplier(1 / unit)
         require(exponent < 31, "the scales are too small: every result is out of range")
         rescale = Rescale.from_parts(mantissa, exponent - _ROOT_FRACTION_BITS, rounding)
         return np.where(centred > 0, rescale(roots) + output.zero_point, largest)

@@ -190,6 +190,8 @@ class IntegerWeightedSum:
             require_type(bias, "the bias", *bias_types)
         self.operands = operands
         bias_type = bias.type if bias else node.options.get("quantized_bias_type")
+        if not bias and node.op in node.profile.narrow_without_bias:
+            bias_type = T.INT32
         self.is_wide = x.type is T.INT16 and (
             bias_type != T.INT32 or weights.type is T.INT16 or node.op in node.profile.always_wide
         )
@@ -205,6 +207,7 @@ class IntegerWeightedSum:
                 x.scale,
                 _scales_in_use(node, operands),
                 over=output.scale,
+                per_channel=operands.weight_scales().size > 1,
                 wide=self.is_wide,
                 largest=self.largest_accumulator,
                 rounding=rounding,

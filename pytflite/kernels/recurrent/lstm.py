@@ -36,6 +36,13 @@ class SequenceLstm(Unidirectional):
             return Int8GateLstmCell(node, tensors)
         return IntegerLstmCell(node, tensors)
 
+    def eval(self, node: Node) -> None:
+        untouched = () if node.profile.lstm_keeps_state else self.state_inputs
+        before = {position: node.inputs[position].data.copy() for position in untouched}
+        super().eval(node)
+        for position, state in before.items():
+            node.inputs[position].data[...] = state
+
 
 class FullLstm(SequenceLstm):
     """LSTM's full kernel, which is the sequence operator for a single step."""

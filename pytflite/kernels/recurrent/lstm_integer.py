@@ -6,6 +6,7 @@ import numpy as np
 
 from pytflite.arrays import Array
 from pytflite.errors import OperatorError
+from pytflite.format.enums import Activation
 from pytflite.format.enums import TensorType as T
 from pytflite.kernels.base.activation_functions import (
     FRACTION_BITS,
@@ -102,7 +103,7 @@ class IntegerLstmCell:
     """A `Cell` for LiteRT's lstm_eval::EvalInteger8x8_16, and for TFLite Micro's LstmStep.
 
     A gate's sum counts in steps of 2^-12, and its value in steps of 2^-15. The profile's `lstm_`
-    fields choose between the two runtimes. The activation is tanh, whatever the options say.
+    fields choose between the runtimes.
     """
 
     def __init__(self, node: Node, tensors: LstmTensors) -> None:
@@ -113,6 +114,10 @@ class IntegerLstmCell:
             f"an integer layer norm or projection needs {INTERMEDIATES} intermediate tensors",
         )
         self.cell = CellState(node, tensors)
+        self.candidate_is_tanh = (
+            self.profile.lstm_candidate_is_always_tanh
+            or node.options.fused_activation_function == Activation.TANH
+        )
         self.norm = FixedPointLayerNorm(node, tensors) if tensors.norms else None
         self._prepare_gates(node)
         self._prepare_output(node)
@@ -171,9 +176,8 @@ class IntegerLstmCell:
             recurrent = saturate(recurrent, 16)
         sums = saturate(input_sums + recurrent, 16)
         sigmoid, tanh = sigmoid_values(interpolated), tanh_values(interpolated, GATE_EXPONENT)
-        cell = self.cell.update(
-            sigmoid[self._gate(sums, INPUT_AND_FORGET)], tanh[self._gate(sums, CANDIDATE)]
-        )
+        candidate = (tanh if self.candidate_is_tanh else sigmoid)[self._gate(sums, CANDIDATE)]
+        cell = self.cell.update(sigmoid[self._gate(sums, INPUT_AND_FORGET)], candidate)
         cell_tanh = tanh_values(interpolated, self.cell.exponent)[cell]
         output = self.to_output(sigmoid[self._gate(sums, OUTPUT)] * cell_tanh)[:, 0]
         hidden[...] = self.projection(output) if self.projection else output

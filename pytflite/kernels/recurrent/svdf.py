@@ -91,7 +91,7 @@ class IntegerSvdfCell(SvdfCell):
             output, rescale(state.scale, time_weights.scale, over=output.scale, largest=largest)
         )
         self.sum_type = np.int32 if node.profile.wraps or largest < 2**31 else np.int64
-        self.bits = 8 * state.dtype.itemsize
+        self.bits = 16 if node.profile.svdf_wraps_state else 8 * state.dtype.itemsize
 
     def input_sums(self, x: Array, aux: Array | None) -> Array:
         # Micro adds the zero point after it saturates, so the stored value can wrap.

@@ -119,13 +119,17 @@ class AveragePool(Pool):
 class MaxPool(Pool):
     same_scale_inputs = (0,)
 
+    def prepare(self, node: Node) -> None:
+        super().prepare(node)
+        # fmax passes over NaN, as the native runtimes' comparison does.
+        self.combine = np.fmax if node.profile.max_drops_nan else np.maximum
+
     def temporary_bytes(self, inputs: int, outputs: int) -> int:
         return 2 * self.dtype.itemsize * outputs
 
     def pool(self, x: Array, window: Window) -> Array:
         lowest = np.finfo(x.dtype).min if x.dtype.kind == "f" else np.iinfo(x.dtype).min
-        # fmax passes over NaN, as the native runtimes' comparison does.
-        return np.asarray(np.fmax.reduce(patches(x, window, lowest), (3, 4), initial=lowest))
+        return np.asarray(self.combine.reduce(patches(x, window, lowest), (3, 4), initial=lowest))
 
 
 @register("L2_POOL_2D")

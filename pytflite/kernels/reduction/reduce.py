@@ -45,7 +45,7 @@ class Reduce(Kernel):
     options = "ReducerOptions"
     shape_inputs = (1,)
 
-    combine: ClassVar[np.ufunc]
+    combine: np.ufunc
 
     def prepare(self, node: Node) -> None:
         (x, axes_tensor), (output,) = node.inputs, node.outputs
@@ -80,7 +80,7 @@ class ReduceAll(Reduce):
 
 
 class Extreme(Reduce):
-    """REDUCE_MAX and REDUCE_MIN. They pass over NaN, as the native runtimes' comparison does."""
+    """REDUCE_MAX and REDUCE_MIN. The native runtimes pass over NaN, as `fmax` and `fmin` do."""
 
     types = (*_NUMBERS, T.BOOL)
     same_scale_inputs = (0,)
@@ -90,7 +90,12 @@ class Extreme(Reduce):
         x, output = node.inputs[0], node.outputs[0]
         require_same_quantization(x, output)
         lowest, highest = _finite_range(x.dtype)
-        self.initial = lowest if self.combine is np.fmax else highest
+        is_max = type(self).combine is np.fmax
+        if not node.profile.max_drops_nan:
+            self.combine = np.maximum if is_max else np.minimum
+            if x.dtype.kind == "f" and self.count:
+                lowest, highest = -math.inf, math.inf
+        self.initial = lowest if is_max else highest
         is_whole = self.axes.shape == (x.ndim,) and x.size > 0
         self.starts_from_first = is_whole and node.profile.reduce_max_starts_from_first
 

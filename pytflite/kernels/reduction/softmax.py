@@ -118,7 +118,9 @@ class Softmax(Kernel):
         require_type(output, "the output", x.type, T.INT16)
         if output.type is T.INT8:
             require_fixed_output(node)
-        exponentials = gap_exponentials(self.beta * x.scale, node.profile.rounding)
+        profile = node.profile
+        rounding = Rounding.DOUBLE if profile.softmax_always_rounds_twice else profile.rounding
+        exponentials = gap_exponentials(self.beta * x.scale, rounding)
         self.exponentials = node.persistent(exponentials)
 
     def _prepare_int16(self, node: Node) -> None:

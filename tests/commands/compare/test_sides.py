@@ -180,7 +180,9 @@ def test_paths_may_hold_an_at_sign(tmp_path):
     plain, odd = (shutil.copy(INT8, folder / name) for name in ("m@2x.tflite", "m@micro"))
     result = compare(odd, f"{plain}@micro", RANDOM, min_sqnr=0)
     assert (result.reference, result.subject) == (f"{odd}@default", f"{plain}@micro")
-    with pytest.raises(UsageError, match="no runtime 'tflm': use one of litert, micro, native"):
+    with pytest.raises(
+        UsageError, match=r"no runtime 'tflm': use one of default, litert, .*micro.*, native"
+    ):
         compare(plain, f"{plain}@tflm", RANDOM)
     with pytest.raises(ModelError, match="could not open"):
         compare(plain, folder / "absent@2x.tflite", RANDOM)

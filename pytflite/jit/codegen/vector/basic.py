@@ -1,6 +1,6 @@
 """Single operations, named so that they can be steps of an epilogue."""
 
-from pytflite.jit.codegen.ir import U8, DType, Value
+from pytflite.jit.codegen.ir import F32, I32, U8, DType, Value
 
 
 def add(a: Value, b: Value) -> Value:
@@ -33,6 +33,22 @@ def maximum_or_second(a: Value, b: Value) -> Value:
 
 def minimum_or_second(a: Value, b: Value) -> Value:
     return b.min(a)
+
+
+def maximum_or_nan(a: Value, b: Value) -> Value:
+    return _or_nan(a.max(b), b)
+
+
+def minimum_or_nan(a: Value, b: Value) -> Value:
+    return _or_nan(a.min(b), b)
+
+
+def _or_nan(result: Value, x: Value) -> Value:
+    """`result`, but NaN where `x` is. Setting every bit is an OR, and quicker than a blend."""
+    if x.dtype != F32:
+        return result
+    bits = result.view(I32)
+    return x.compare("ne", x).where(bits.like(-1), bits).view(F32)
 
 
 def squared_difference(a: Value, b: Value) -> Value:
