@@ -41,6 +41,10 @@ class Kernel(Declarations):
         """Those of `shape_inputs` whose values this node's Prepare reads."""
         return list(filter(None, map(node.optional, self.shape_inputs)))
 
+    def shapes_for_any_values(self, node: "Node") -> list[Shape] | None:
+        """The shapes of a dynamic node's outputs, if they are known even so. Prepare must agree."""
+        return None
+
     def eval(self, node: "Node") -> None:
         """Fill the outputs' `data`."""
         raise NotImplementedError
@@ -160,7 +164,7 @@ class Node:
             deciding = kernel.inputs_that_decide_shapes(self)
             self._shapes_vary_with_values = not all(tensor.is_constant for tensor in deciding)
             if self._shapes_vary_with_values or any(t.is_dynamic for t in self.inputs):
-                self._make_dynamic()
+                self._make_dynamic(kernel.shapes_for_any_values(self))
                 return
             self._prepare()
             if self._can_fold():
@@ -227,10 +231,10 @@ class Node:
             output.storage = Storage.FOLDED
             output.data.setflags(write=False)
 
-    def _make_dynamic(self) -> None:
+    def _make_dynamic(self, known_shapes: list[Shape] | None = None) -> None:
         self.phase = Phase.DYNAMIC
-        for output in self.outputs:
-            output.make_dynamic()
+        for position, output in enumerate(self.outputs):
+            output.resize(known_shapes[position]) if known_shapes else output.make_dynamic()
 
     def _allocate_buffers(self) -> None:
         for buffer in self.buffers:

@@ -7,10 +7,10 @@ import pytest
 
 import pytflite
 from pytflite import Limits
-from pytflite.errors import LimitError
+from pytflite.errors import LimitError, OperatorError
 from pytflite.format.writer import write_model
 from pytflite.jit.native import threads
-from pytflite.jit.plan.program import NativeCall, Stage
+from pytflite.jit.plan.program import Control, Flow, NativeCall, Stage
 from tests.kernels.cases.stateful import control_flow as flows
 from tests.kernels.cases.stateful.control_flow import X, composite, doubled, over_x, repeat
 from tests.support.build import Net, const, out, rand
@@ -150,3 +150,28 @@ def test_steps_go_inside_what_an_invoke_runs_natively():
         np.testing.assert_array_equal(interpreter._main.outputs[1].data, 4)
     assert seen[0] == seen[1]
     assert seen[1].count((2, 1)) == 2
+
+
+def collect(interpreter, start, count):
+    arrays = np.zeros((6, 3), np.float32), np.ones((1, 3), np.float32)
+    return interpreter.run(trips(count), np.array(start, np.int32), *arrays)
+
+
+def test_a_loop_writes_its_sequence_in_place():
+    interpreter = ready(flows.collected())
+    np.testing.assert_array_equal(collect(interpreter, 1, 3)[2][:, 0], [0, 1, 2, 4, 0, 0])
+    [call] = (compiled := main_program(interpreter)).calls
+    inside = call.steps[call.steps.index(Control(Flow.LOOP)) : call.steps.index(Control(Flow.END))]
+    routines = [compiled.routines[step.routine] for step in inside if isinstance(step, Stage)]
+    assert any("shape=(3,)" in routine for routine in routines)
+    assert not any("shape=(18,)" in routine for routine in routines)
+
+
+@pytest.mark.parametrize("start", [-2, -1, 5, 7])
+def test_a_write_outside_the_sequence_is_refused_as_on_numpy(start):
+    messages = []
+    for backend in "numpy", "jit":
+        with pytest.raises(OperatorError, match=r"\(WHILE\): node .* out of range") as caught:
+            collect(ready(flows.collected(), backend), start, 2)
+        messages.append(str(caught.value).splitlines()[0])  # the rest has the shapes of slices
+    assert messages[0] == messages[1]

@@ -71,11 +71,6 @@ def has_unusual_matrices(node, x, y):
     return x.type is not right.type
 
 
-def is_small_power(node):
-    exponent = node.inputs[1]
-    return exponent.is_constant and exponent.data.ravel().tolist() in ([2], [3], [4])
-
-
 def has_unusual_cell(node, x, y):
     """Weights come at run time, or it is LSTM's basic kernel, or its gates have 8 bits."""
     data = {0, getattr(node.kernel, "aux_input", 0), *node.kernel.state_inputs}
@@ -87,7 +82,15 @@ def has_unusual_cell(node, x, y):
 def calls_uncompiled(node, x, y):
     subgraphs = [node.kernel.subgraph(index) for index in callees(node.options)]
     nodes = [n for subgraph in subgraphs for n in subgraph.nodes if n.phase is not Phase.FOLDED]
-    return any(t.is_dynamic for t in node.outputs) or not all(map(must_be_compiled, nodes))
+    others = set(nodes) - spliced(nodes)
+    return any(t.is_dynamic for t in node.outputs) or not all(map(must_be_compiled, others))
+
+
+def spliced(nodes):
+    """The nodes of each splice, which are compiled in a callee that is inlined."""
+    joins = [node for node in nodes if getattr(node.kernel, "splice", None)]
+    cut = {tensor for node in joins for tensor in node.inputs[::2]}
+    return {*joins, *(node for node in nodes if cut.intersection(node.outputs))}
 
 
 # For each operator, a test of the node, its first input and its first output.
@@ -136,10 +139,12 @@ def assert_compiled_as_stated(graph):
     """After an invoke on the JIT. A callee that was never compiled has nothing to check."""
     report = graph.backend.compile_report()
     for index in {0, *(subgraph for subgraph, _ in report)}:
-        for node in graph.subgraphs[index].nodes:
+        nodes = graph.subgraphs[index].nodes
+        inlined = () if index in graph.backend.programs else spliced(nodes)
+        for node in nodes:
             if node.phase is not Phase.FOLDED:
                 reason = report.get(node.place, "the JIT never saw it")
-                if must_be_compiled(node):
+                if node in inlined or must_be_compiled(node):
                     assert reason is None, f"{node} was not compiled: {reason}"
                 else:
                     assert reason, f"{node} was compiled, so {__name__} is out of date"

@@ -17,15 +17,17 @@ def checked_indices(
 
 
 def checked_range(
-    builder: Builder, node: Node, indices: LazyArray, length: int, message: str
+    builder: Builder, node: Node, indices: LazyArray, length: int, message: str, lowest: int = 0
 ) -> LazyArray:
-    """The same, with another `message` for the first index that does not."""
+    """The same, with another `message` for the first that does not, and perhaps a lower bound."""
     if indices.view and indices.view.is_constant:
         values = indices.view.values()
-        if 0 <= values.min() <= values.max() < length:
+        if lowest <= values.min() <= values.max() < length:
             return indices
     view, fault = builder.dense(indices), Fault(node.place, message)
-    builder.perform(CheckRange(view, length, fault), view)  # as a write, it holds readers back
+    builder.perform(
+        CheckRange(view, length, fault, lowest), view
+    )  # as a write, it holds readers back
     return LazyArray.at(view)
 
 

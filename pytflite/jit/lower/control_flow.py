@@ -10,6 +10,7 @@ from pytflite.format.topology import call_order, callees
 from pytflite.jit.codegen.formula import formula
 from pytflite.jit.codegen.ir import I32, U8, Value
 from pytflite.jit.lower.dispatch import Declined, lower, lower_node, only_if
+from pytflite.jit.lower.splice import Lowering, splice_lowerings
 from pytflite.jit.plan import control
 from pytflite.jit.plan.builder import Builder, LazyArray
 from pytflite.jit.plan.views import View, memory_type
@@ -131,19 +132,20 @@ def _inline(
         "its subgraphs have variable tensors",
     )
     prepare_callee(caller, callee, arguments)  # another caller may have given it other shapes
+    in_splices = splice_lowerings(callee.nodes)
     with builder.inside(callee.index):
         builder.results |= zip(callee.inputs, values, strict=True)
         for node in callee.nodes:
             if node.phase is Phase.FOLDED:  # its memory lasts only until the next Prepare
                 builder.results |= {t: LazyArray.at(View.constant(t.data)) for t in node.outputs}
             else:
-                _lower_called(node, builder)
+                _lower_called(in_splices.get(node.index, lower_node), node, builder)
         return [builder[tensor] for tensor in callee.outputs]
 
 
-def _lower_called(node: Node, builder: Builder) -> None:
+def _lower_called(lowering: Lowering, node: Node, builder: Builder) -> None:
     try:
-        lower_node(node, builder)
+        lowering(node, builder)
     except _CalleeDeclined:
         raise
     except Declined as reason:

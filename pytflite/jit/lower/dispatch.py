@@ -85,10 +85,15 @@ def lower_node(node: Node, builder: Builder) -> None:
     lower(node.kernel, node, builder)
 
 
+def is_built_in(node: Node) -> bool:
+    registration = REGISTRY.get(node.op)
+    return registration is not None and type(node.kernel) is registration.kernel
+
+
 def _require_safe(node: Node) -> None:
     """Native code checks no bounds, so our own kernel's Prepare must have fixed each shape."""
-    kernel, registration = node.kernel, REGISTRY.get(node.op)
-    only_if(registration and type(kernel) is registration.kernel, "its kernel is a custom one")
+    kernel = node.kernel
+    only_if(is_built_in(node), "its kernel is a custom one")
     is_static = node.phase is Phase.STATIC and not any(t.is_dynamic for t in node.outputs)
     only_if(is_static, "its shapes are known only during an invoke")
     only_if(all(t.storage is Storage.ARENA for t in node.outputs), "it writes a variable tensor")
@@ -97,10 +102,10 @@ def _require_safe(node: Node) -> None:
     read_by_prepare = kernel.inputs_that_decide_shapes(node)
     for tensor in (*node.inputs, *node.outputs):
         if tensor.index != ABSENT and not (tensor in read_by_prepare and not tensor.size):
-            _require_plain(tensor)
+            require_plain(tensor)
 
 
-def _require_plain(tensor: Tensor) -> None:
+def require_plain(tensor: Tensor) -> None:
     dtype = tensor.dtype
     # This refuses bfloat16 too, which is held as float32 but rounded to fewer bits.
     if dtype.kind not in "iub" and tensor.type is not TensorType.FLOAT32:

@@ -116,6 +116,9 @@ def _(kernel: Dequantize, node: Node, builder: Builder) -> None:
 def _(kernel: Cast, node: Node, builder: Builder) -> None:
     x, (output,) = builder[node.inputs[0]], node.outputs
     only_if(output.type not in PACKED_BITS, "casts to packed types are not compiled")
+    if output.type is node.inputs[0].type:  # converters leave these in loops
+        builder[output] = x
+        return
     if output.type is T.BOOL:
         step = formula(basic.is_not_zero)
     elif x.dtype == F32 and output.dtype != F32:

@@ -71,17 +71,18 @@ class FillBorder(Operation):
 
 @dataclass(eq=False, repr=False)
 class CheckRange(Operation):
-    """Stops the call with the `fault` unless every index lies in [0, `length`)."""
+    """Stops the call with the `fault` unless every index lies in [`lowest`, `length`)."""
 
     indices: View  # dense
     length: int
     fault: Fault
+    lowest: int = 0
 
     has_epilogue = False
 
     def launch(self, target: Target, epilogue: Epilogue[View]) -> Launch:
         count, bind = self.indices.size, Binder()
-        routine = RangeCheck(count, self.length, bind(self.indices.reshape((count,))))
+        routine = RangeCheck(count, self.lowest, self.length, bind(self.indices.reshape((count,))))
         return Launch(routine, bind.views, self.fault)
 
 

@@ -4,7 +4,7 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from pytflite.arrays import Array
+from pytflite.arrays import Array, Shape
 from pytflite.errors import UnsupportedError
 from pytflite.format.enums import Activation
 from pytflite.format.enums import TensorType as T
@@ -16,11 +16,15 @@ from pytflite.kernels.base.checks import (
 )
 from pytflite.kernels.base.move import Copies, Move
 from pytflite.kernels.base.shapes import resolve_axis, with_dim
+from pytflite.kernels.movement.splice import Splice, find_splice
 from pytflite.numerics.fixed_point import round_half_away
 from pytflite.runtime.declarations import ALL_INPUTS, MANY
 from pytflite.runtime.node import Node
 from pytflite.runtime.registry import register
 from pytflite.runtime.tensor import Tensor
+
+# SLICE refuses any other place that is out of range, but takes a size of -1 to mean "the rest".
+NEGATIVE_PLACE = "it is to write into a sequence at the position -1, which is out of range"
 
 
 def _rescaling_table(x: Tensor, output: Tensor) -> Array:
@@ -36,8 +40,15 @@ class Concatenation(Move):
     options = "ConcatenationOptions"
     same_scale_inputs = ALL_INPUTS
     rescaled_types = (T.UINT8,)
+    splice: Splice | None = None
+
+    def shapes_for_any_values(self, node: Node) -> list[Shape] | None:
+        self.splice = find_splice(node)
+        return [self.splice.whole.shape] if self.splice else None
 
     def prepare(self, node: Node) -> None:
+        if not node.inputs[0].is_dynamic:
+            self.splice = None
         (output,) = node.outputs
         if node.options.fused_activation_function != Activation.NONE:
             raise UnsupportedError(
@@ -65,6 +76,7 @@ class Concatenation(Move):
                 f"the shapes {list(first)} and {list(shape)} may differ only along axis {axis}",
             )
         edges = list(accumulate((shape[axis] for shape in shapes), initial=0))
+        require(not self.splice or edges[-1] == self.splice.whole.shape[axis], NEGATIVE_PLACE)
         self.parts = [(*(slice(None),) * axis, slice(*ends)) for ends in pairwise(edges)]
         node.outputs[0].resize(with_dim(first, axis, edges[-1]))
 

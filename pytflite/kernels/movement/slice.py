@@ -33,7 +33,7 @@ class Slicing(Move):
         yield node.outputs[0].data, view(node.inputs[0].data, *self.index)
 
 
-def slice_out_of_range(begin: object, size: int, axis: int, length: int) -> str:
+def slice_out_of_range(begin: object, size: object, axis: int, length: int) -> str:
     return (
         f"the begin {begin} and size {size} are out of range "
         f"for axis {axis}, whose length is {length}"

@@ -8,9 +8,10 @@ from pytflite.jit.codegen.routine import Argument, Routine, report_fault
 
 @dataclass(frozen=True)
 class RangeCheck(Routine):
-    """Reports the first of `count` indices that does not lie in [0, `length`)."""
+    """Reports the first of `count` indices that does not lie in [`lowest`, `length`)."""
 
     count: int
+    lowest: int
     length: int
     indices: Argument  # with one axis
 
@@ -25,5 +26,5 @@ class RangeCheck(Routine):
     def emit(self, f: Function, part: Index) -> None:
         for from_end in f.loop(self.count):  # the last report stands
             index = self.indices.load(f, [from_end * -1 + (self.count - 1)]).astype(I64)
-            with f.when(index.astype(U64).compare("ge", self.length)):
+            with f.when((index - self.lowest).astype(U64).compare("ge", self.length - self.lowest)):
                 report_fault(index)

@@ -7,6 +7,7 @@ from tests.support.flow import COUNTER, counted, is_positive, like, loop, progra
 X, WORDS = rand("float32", (2, 3)), rand("string", (2,))
 OTHERS = np.array([b"", b"nul\0", b"third"], object)
 FLAG, TRIPS = rand("bool", (1,)), rand("int32", (1,), low=0, high=4)
+AT, ROW = rand("int32", (), low=0, high=2), rand("float32", (1, 3))
 
 
 def doubled(net, x):
@@ -111,6 +112,28 @@ def words_or_others():
     return program(lambda net, flag, x: branch(net, flag, x, WORDS), FLAG, WORDS, callees=callees)
 
 
+def collected(reads_after=False, gap=1):
+    """As a converted Keras RNN, it writes a row at the counter. With a `gap` of 2, it drops one."""
+    rows = rand("float32", (6 * gap, 3))
+
+    def step(net, at, sequence, row):
+        def vector(scalar, rest):
+            first = net.op("RESHAPE", [scalar, const([1])], out("int32"))
+            return net.op("CONCATENATION", [first, const([rest])], out("int32"), axis=0)
+
+        after = net.op("ADD", [at, const(gap)], like(AT))
+        head = net.op("SLICE", [sequence, const([0, 0]), vector(at, -1)], out("float32"))
+        tail = net.op("SLICE", [sequence, vector(after, 0), const([-1, -1])], out("float32"))
+        joined = net.op("CONCATENATION", [head, row, tail], out("float32"), axis=0)
+        joined, old = net.op("CAST", [joined], like(rows)), row
+        if reads_after:
+            index = net.op("PACK", [at], out("int32"), values_count=1)
+            old = net.op("GATHER", [sequence, index], ROW)
+        return [net.op("ADD", [at, const(1)], like(AT)), joined, net.op("ADD", [row, old], ROW)]
+
+    return repeat(step, AT, rows, ROW)
+
+
 CASES = [
     if_case(doubled, squared),
     if_case(unchanged, constant, wheels=LITERT),
@@ -134,6 +157,9 @@ CASES = [
     ),
     Case("WHILE", repeat(doubled, X), invokes=6),
     Case("WHILE-growing", repeat(stacked, X), LITERT, invokes=6),
+    Case("WHILE-collecting", collected(), LITERT, invokes=8),
+    Case("WHILE-collecting-and-reading", collected(reads_after=True), LITERT, invokes=8),
+    Case("WHILE-collecting-with-gaps", collected(gap=2), LITERT, invokes=8),
     Case("WHILE-string", repeat(unchanged, WORDS), (), lambda n, x: [0 * n, x], invokes=6),
     Case(
         "WHILE-growing-string",
