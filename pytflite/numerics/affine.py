@@ -13,16 +13,21 @@ from pytflite.numerics.fixed_point import round_half_away
 def quantize(x: ArrayLike, scale: ArrayLike, zero_point: ArrayLike, dtype: np.dtype[Any]) -> Array:
     """AffineQuantize: round(x / scale) + zero_point, clamped to the range of `dtype`."""
     # A true float32 division: multiplying by the reciprocal rounds differently.
-    steps = round_half_away(np.asarray(x, np.float32) / np.asarray(scale, np.float32))
+    steps = np.asarray(x, np.float32) / np.asarray(scale, np.float32)
+    return quantize_steps(steps, zero_point, dtype)
+
+
+def quantize_steps(steps: Array, zero_point: ArrayLike, dtype: np.dtype[Any]) -> Array:
+    """The same, of numbers that are already divided by the scale."""
     limits = np.iinfo(dtype)
-    shifted = steps.astype(np.float64) + np.asarray(zero_point)
+    shifted = round_half_away(steps).astype(np.float64) + np.asarray(zero_point)
     # fmax sends NaN to the lowest value, where x86's conversion puts it.
     return np.asarray(np.fmin(np.fmax(shifted, limits.min), limits.max)).astype(dtype)
 
 
-def quantize_to_even(x: Array, scale: Array, zero_point: Array, dtype: np.dtype[Any]) -> Array:
-    """XNNPACK's form, which multiplies by the reciprocal. A NaN gives the highest value."""
-    steps = np.rint(np.asarray(x, np.float32) * (1 / np.asarray(scale, np.float32))) + zero_point
+def quantize_to_even(x: Array, factor: Array, zero_point: Array, dtype: np.dtype[Any]) -> Array:
+    """The form of vector code: `factor` is 1 / scale. A NaN gives the highest value."""
+    steps = np.rint(np.asarray(x, np.float32) * factor) + zero_point
     limits = np.iinfo(dtype)
     return np.asarray(np.fmax(np.fmin(steps, limits.max), limits.min)).astype(dtype)
 

@@ -1,9 +1,10 @@
-"""Float functions that NumPy lacks: rounding to bfloat16, an exact square root, and erfc."""
+"""Float functions that NumPy lacks, or has only to within a last bit."""
 
 import functools
 import math
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pytflite.arrays import Array
 
@@ -21,6 +22,12 @@ def round_to_bfloat16(x: Array) -> Array:
 def exact_sqrt(x: Array) -> Array:
     """sqrtf, for where the last bit counts. On 32-bit Arm, NumPy's own only comes close."""
     return np.asarray(np.sqrt(x, dtype=np.float64).astype(np.float32))
+
+
+def multiply_add(a: ArrayLike, b: ArrayLike, c: ArrayLike, fused: bool) -> Array:
+    """a * b + c in float32. Compilers for Arm fuse the two, so that the product is not rounded."""
+    product = np.multiply(a, b, dtype=np.float64 if fused else np.float32)
+    return np.asarray(product + np.asarray(c, np.float32), np.float32)
 
 
 def erfc(x: Array) -> Array:

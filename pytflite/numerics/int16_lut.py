@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from pytflite.arrays import Array
 from pytflite.numerics.fixed_point import round_half_away
+from pytflite.numerics.floats import multiply_add
 
 _SEGMENTS = 512
 
@@ -18,8 +19,12 @@ def populate_lut(
     input_zero_point: int,
     output_scale: float,
     precision: type[np.floating[Any]],
+    fused: bool = False,
 ) -> Array:
-    """LUTPopulate for int16. `function` takes arrays of `precision`, as does every step here."""
+    """LUTPopulate for int16. `function` takes arrays of `precision`, as does every step here.
+
+    `fused` says that float32 multiplications and additions round as one, as they do on Arm.
+    """
     scale, unit = precision(input_scale), precision(output_scale)
     low, high = scale * (-32768 - input_zero_point), scale * (32767 - input_zero_point)
     width = (high - low) / _SEGMENTS
@@ -28,7 +33,8 @@ def populate_lut(
     def steps(points: ArrayLike) -> Array:
         return np.asarray(function(np.asarray(points)).astype(precision) * gain)
 
-    edges = low + np.arange(_SEGMENTS + 1, dtype=precision) * width
+    counts = np.arange(_SEGMENTS + 1, dtype=precision)
+    edges = multiply_add(counts, width, low, fused) if fused else low + counts * width
     starts = round_half_away(steps(edges[:-1]))
     # Each sample moves by half of the error in the middle of its segment, to share that error out.
     on_the_line = round_half_away((steps(edges[1:]) + starts) / 2)

@@ -38,6 +38,10 @@ class Profile:
     runtime: Literal["litert", "micro"]  # the interpreter around the kernels, for `check`
     delegate: Delegate | None = None  # if there is one, the fields below are for the other nodes
 
+    # LiteRT's optimised kernels, which round in ways of their own wherever they have vector code.
+    optimized: bool = False
+    optimized_for_arm64: bool = False  # they are its NEON ones, with fused multiply-add
+
     # Rescaling. Fields that hold operators go by their names in the schema.
 
     # The build's MultiplyByQuantizedMultiplier for 32 bits: DOUBLE, or SINGLE for a build with
@@ -45,6 +49,7 @@ class Profile:
     rounding: Rounding
     # Operators whose kernel applies its ratio of scales in another way, at any accumulator width.
     rounding_by_op: Mapping[str, Rounding] = field(default_factory=dict)
+    uint8_layer_rounding: Rounding | None = None  # replaces that, in weighted sums of uint8
     # Operators that combine their scales in float32, and not in float64.
     float32_ratios: frozenset[str] = frozenset()
     # Operators that multiply their scales in float32 and then divide in float64. A layer with a
@@ -65,6 +70,7 @@ class Profile:
     # activations; or with ties away from zero.
     quantizes_to_even: bool = False
     logistic_by_float_table: bool = True  # int8 LOGISTIC and TANH; or 32-bit fixed point
+    logistic_in_float64: bool = False  # for that table of LOGISTIC; or in float32
     softmax_table_type: type[np.floating[Any]] = np.float64  # of int16 SOFTMAX's tables
     softmax_always_rounds_twice: bool = False  # for 8 bits; or it follows `rounding`
     rsqrt_by_table: bool = True  # int16 RSQRT; or Newton's iteration
@@ -74,6 +80,8 @@ class Profile:
 
     # Sums and reductions.
 
+    hybrid_as_in_xnnpack: bool = False  # how layers quantise a float input; or as each kernel does
+    squares_by_table: bool = False  # 8-bit MUL of a tensor by itself; or as any other MUL
     add_by_multipliers: bool = False  # 8-bit ADD and SUB round once; or they rescale three times
     sum_in_float32: bool = False  # 8-bit SUM and MEAN rescale in it; or in fixed point
     add_shifts_powers_of_two: bool = True  # int16 ADD and SUB with such scales; or they rescale
@@ -215,6 +223,9 @@ _XNNPACK_KERNELS = replace(
     | dict.fromkeys(("QUANTIZE", "LEAKY_RELU"), Rounding.Q8),
     float32_ratios=frozenset({*_PRODUCTS, "QUANTIZE", "LEAKY_RELU", "ADD", "SUB", "MEAN", "SUM"}),
     quantizes_to_even=True,
+    logistic_in_float64=True,
+    hybrid_as_in_xnnpack=True,
+    squares_by_table=True,
     add_by_multipliers=True,
     sum_in_float32=True,
     resize_with_11_bits=True,
@@ -225,12 +236,29 @@ XNNPACK = replace(
     name="xnnpack",
     description="LiteRT as it runs with no options on x86-64",
     delegate=Delegate(reasons_to_leave, _XNNPACK_KERNELS),
+    optimized=True,
+)
+
+# XNNPACK's "rndnu" rounds once, with ties up.
+_XNNPACK_ARM64_KERNELS = replace(
+    _XNNPACK_KERNELS,
+    rounding_by_op={**_XNNPACK_KERNELS.rounding_by_op, "MUL": Rounding.SINGLE},
+    uint8_layer_rounding=Rounding.SINGLE,
+    optimized_for_arm64=True,
+)
+
+XNNPACK_ARM64 = replace(
+    XNNPACK,
+    name="xnnpack-arm64",
+    description="LiteRT as it runs with no options on 64-bit Arm",
+    delegate=Delegate(reasons_to_leave, _XNNPACK_ARM64_KERNELS),
+    optimized_for_arm64=True,
 )
 
 # Every list of runtimes that a user can name is derived from this one.
 PROFILES = {
     profile.name: profile
-    for profile in (LITERT, XNNPACK, MICRO, CMSIS_NN, CMSIS_NN_SINGLE_ROUNDING)
+    for profile in (LITERT, XNNPACK, XNNPACK_ARM64, MICRO, CMSIS_NN, CMSIS_NN_SINGLE_ROUNDING)
 }
 
 # It stands for no runtime, so it is not in that list, and is no target for `check`.

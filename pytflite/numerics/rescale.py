@@ -1,6 +1,7 @@
 """Multiplying integers by a real ratio, which is how every quantised operator changes scale."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
 from typing import Self
@@ -8,7 +9,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pytflite.arrays import Array
+from pytflite.arrays import Array, Shape
 from pytflite.errors import OperatorError
 from pytflite.numerics.fixed_point import (
     narrow_mantissa,
@@ -17,6 +18,7 @@ from pytflite.numerics.fixed_point import (
     rounding_shift,
     rounding_shift_up,
 )
+from pytflite.numerics.floats import multiply_add
 
 
 class Rounding(Enum):
@@ -63,6 +65,8 @@ class Rescale:
     mantissa: Array
     exponent: Array
     rounding: Rounding
+    # Where DOUBLE's second rounding sends ties up, as vector code does, and not away from zero.
+    ties_up: Array = field(default_factory=lambda: np.array(False), kw_only=True)
 
     @classmethod
     def of(cls, ratio: ArrayLike, rounding: Rounding) -> Self:
@@ -83,6 +87,11 @@ class Rescale:
         """From a mantissa and an exponent that a kernel derived itself. Nothing is checked."""
         mantissa, exponent = np.asarray(mantissa, np.int64), np.asarray(exponent, np.int64)
         return cls(mantissa * 2.0 ** (exponent - 31), mantissa, exponent, rounding)
+
+    def with_ties_up(self, where: ArrayLike) -> Self:
+        """`where` broadcasts against the input. It is dropped if there is no second rounding."""
+        rounds_twice = self.rounding is Rounding.DOUBLE and np.any(self.exponent < 0)
+        return replace(self, ties_up=np.asarray(where)) if rounds_twice else self
 
     def __call__(self, x: ArrayLike) -> Array:
         """A new int64 array. `x` holds whole numbers, in any numeric type."""
@@ -124,7 +133,16 @@ class Rescale:
         """
         left, right = np.maximum(self.exponent, 0), np.maximum(-self.exponent, 0)
         halves = 2**30 + ((1 << right) >> 1 << 31)
-        return left if left.any() else None, halves, np.minimum(right, 1) << 31, 31 + right
+        tie_break = np.where(self.ties_up, 0, np.minimum(right, 1) << 31)
+        return left if left.any() else None, halves, tie_break, 31 + right
+
+
+def in_whole_vectors(shape: Shape, lanes: int) -> Array:
+    """Which elements a vector loop takes, where it leaves the last few to scalar code."""
+    size = math.prod(shape)
+    if size % lanes == 0 or size < lanes:
+        return np.array(size >= lanes)
+    return np.repeat([True, False], [size - size % lanes, size % lanes]).reshape(shape)
 
 
 @dataclass(frozen=True, eq=False)
@@ -205,20 +223,23 @@ class Requantize:
 
 @dataclass(frozen=True)
 class FloatRequantize:
-    """x * factor + offset in float32, rounded with ties to even, and clamped.
+    """x * factor + offset in float32, rounded, plus the zero point, and clamped.
 
-    XNNPACK ends its tables and reductions in this way. The zero point is in `offset`, so unlike
-    `Requantize` it is added before the rounding.
+    Optimised sums end in this way. XNNPACK has the output's zero point in `offset`.
     """
 
     factor: np.float32
     offset: np.float32
+    zero_point: int
     low: int
     high: int
+    ties_to_even: bool  # or away from zero
+    fused: bool  # the product is not rounded before the addition
 
     def __call__(self, x: ArrayLike) -> Array:
-        real = np.asarray(x, np.float32) * self.factor + self.offset
-        return np.asarray(np.rint(real).clip(self.low, self.high), np.int64)
+        real = multiply_add(np.asarray(x, np.float32), self.factor, self.offset, self.fused)
+        steps = np.rint(real) if self.ties_to_even else round_half_away(real)
+        return np.asarray((steps + self.zero_point).clip(self.low, self.high), np.int64)
 
 
 def round_product(

@@ -252,7 +252,8 @@ def _convolution(node: _Node) -> None:
 
 
 def _fully_connected(node: _Node) -> None:
-    _need(node.operator.version != 8, "version 8 is for sparse weights")
+    is_sparse = node.input(1).sparsity or node.operator.version == 8
+    _need(not is_sparse, "its weights are sparse")
     _need(not node.option("weights_format"), "its weights are shuffled")
     node.need_types(_ANY)
     x, weights = node.input(0), node.input(1)
@@ -336,7 +337,7 @@ def _reshape(node: _Node) -> None:
     if node.input().type in _BYTES:
         _need_same_scale(node.input(), node.output())
     shape = node.integers(1, "shape") if node.has_input(1) else node.option("new_shape")
-    _need(np.ravel(shape).tolist() != [-1], "its new shape is [-1]")
+    _need(np.ravel(shape).tolist() not in ([-1], [0], []), "it makes a scalar, or flattens with -1")
 
 
 def _pad(node: _Node) -> None:
@@ -357,8 +358,7 @@ def _transpose(node: _Node) -> None:
 def _slice(node: _Node) -> None:
     node.need_types(_ANY)
     node.integers(1, "start", (T.INT32, T.INT64))
-    sizes = node.integers(2, "size", (T.INT32, T.INT64))
-    _need(sizes.min(initial=1) > 0, "one of its sizes is -1 or 0")
+    _need(node.integers(2, "size", (T.INT32, T.INT64)).all(), "one of its sizes is 0")
 
 
 def _strided_slice(node: _Node) -> None:

@@ -14,6 +14,7 @@ class Reducer:
     start: float
     dtype: DType
     term: Formula | None = None  # what to take in for a value and any weight
+    in_order: bool = False  # a row goes in one value at a time, which decides how floats round
 
     def __call__(self, total: Value, *operands: Value) -> Value:
         """Take in a value, and perhaps its weight. With no `term`, only a sum takes weights."""

@@ -13,6 +13,7 @@ from pytflite.jit.codegen.vector import basic, division, fixed_point, real
 from pytflite.jit.lower.checks import refuse_any
 from pytflite.jit.lower.dispatch import NO_VECTOR_FORM, Declined, lower, only_if
 from pytflite.jit.lower.requantize import apply_rescale, requantize
+from pytflite.jit.lower.tables import look_up
 from pytflite.jit.plan.builder import Builder, LazyArray
 from pytflite.kernels.elementwise import binary_unscaled
 from pytflite.kernels.elementwise.binary import Binary, squared_difference
@@ -25,6 +26,7 @@ from pytflite.kernels.elementwise.binary_formulas import (
     QuantizedSquaredSum,
     QuantizedSum,
     ShiftedSum,
+    TabulatedSquare,
 )
 from pytflite.kernels.elementwise.division import (
     DIVISION_BY_ZERO,
@@ -106,6 +108,8 @@ def _(kernel: Binary, node: Node, builder: Builder) -> None:
         case QuantizedProduct():
             product = builder.apply(formula(_centred_product, *how.zero_points), a, b, dtype=I32)
             result = requantize(builder, product, how.requantize, dtype)
+        case TabulatedSquare():
+            result = look_up(builder, a, how.table)
         case QuantizedLeak():
             result = _leak(builder, how, a, b)
         case _:

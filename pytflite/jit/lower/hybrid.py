@@ -10,7 +10,7 @@ from pytflite.jit.codegen.formula import formula
 from pytflite.jit.codegen.ir import F32, F64, I8, I16, I32, U8, U32, DType, Value
 from pytflite.jit.codegen.reducer import Reducer
 from pytflite.jit.codegen.vector import basic
-from pytflite.jit.codegen.vector.fixed_point import round_to_integer
+from pytflite.jit.codegen.vector.fixed_point import clamp_narrow, round_to_even, round_to_integer
 from pytflite.jit.lower.reduce_axes import reduce_axes
 from pytflite.jit.plan.builder import Builder, LazyArray
 from pytflite.kernels.linear.weighted_sums import HybridMethod
@@ -33,6 +33,8 @@ def quantize_rows(
     high = reduce_axes(builder, x, row, Reducer(formula(_highest), 0, F32))
     if method is HybridMethod.SYMMETRIC:
         steps, zero_points, scales = _quantize_symmetric(builder, x, low, high)
+    elif method is HybridMethod.XNNPACK:
+        steps, zero_points, scales = _quantize_as_xnnpack(builder, x, low, high)
     else:
         steps, zero_points, scales = _quantize_asymmetric(builder, x, low, high)
     scales = builder.apply(formula(_true_scale), scales, low, high)
@@ -55,6 +57,8 @@ def scale_sums(
     times, of_weights = formula(basic.multiply), LazyArray.constant(weight_scales)
     if method is HybridMethod.ASYMMETRIC_WEIGHT_SCALE_FIRST:
         return builder.apply(times, builder.apply(times, sums, of_weights), scales)
+    if method is HybridMethod.XNNPACK:
+        return builder.apply(times, builder.apply(times, sums, scales), of_weights)
     return builder.apply(formula(basic.multiply_by_product), sums, scales, of_weights)
 
 
@@ -76,6 +80,30 @@ def _quantize_asymmetric(
     factor = builder.apply(formula(basic.divide), LazyArray.constant(1, F32), scale)
     steps = builder.apply(formula(_asymmetric), x, factor, zero_point, dtype=I8)
     return QuantizedRows(steps, zero_point, scale)
+
+
+def _quantize_as_xnnpack(
+    builder: Builder, x: LazyArray, low: LazyArray, high: LazyArray
+) -> QuantizedRows:
+    factor = builder.apply(formula(_xnnpack_factor), low, high)
+    zero_point = builder.apply(formula(_xnnpack_zero_point), low, high, factor, dtype=I32)
+    steps = builder.apply(formula(_xnnpack_steps), x, factor, zero_point, dtype=I8)
+    scale = builder.apply(formula(basic.divide), LazyArray.constant(1, F32), factor)
+    return QuantizedRows(steps, zero_point, scale)
+
+
+def _xnnpack_factor(low: Value, high: Value) -> Value:
+    return low.compare("eq", high).where(low.like(1), low.like(255) / (high - low))
+
+
+def _xnnpack_zero_point(low: Value, high: Value, factor: Value) -> Value:
+    low, high = low * factor, high * factor
+    from_low = ((low - 128) + (high + 127)).compare("gt", 0)
+    return round_to_even(from_low.where(-128 - low, 127 - high), -128).max(-128).min(127)
+
+
+def _xnnpack_steps(x: Value, factor: Value, zero_point: Value) -> Value:
+    return clamp_narrow(round_to_even(x * factor, -255) + zero_point, -128, 127)
 
 
 # As integers, floats of one sign are ordered by magnitude, with NaN beyond infinity. So these two

@@ -6,7 +6,7 @@ import numpy as np
 
 from pytflite.arrays import Array
 from pytflite.jit.codegen.formula import formula
-from pytflite.jit.codegen.ir import F32, F64, I32, I64, DType, Value
+from pytflite.jit.codegen.ir import F32, F64, I32, I64, U8, DType, Value
 from pytflite.jit.codegen.vector import basic, fixed_point
 from pytflite.jit.lower.dispatch import only_if
 from pytflite.jit.plan.builder import Builder, LazyArray
@@ -25,12 +25,15 @@ def requantize(
     builder: Builder, sums: LazyArray, how: Requantize | FloatRequantize, dtype: DType
 ) -> LazyArray:
     """Rescale, add the output's zero point, and clamp."""
-    if isinstance(how, FloatRequantize):
-        constants = float(how.factor), float(how.offset), how.low, how.high
-        step = formula(fixed_point.requantize_in_float32, *constants)
-        return builder.apply(step, sums, dtype=dtype)
     low, high = how.low - how.zero_point, how.high - how.zero_point
-    scaled = apply_rescale(builder, sums, how.rescale, low, high)
+    if isinstance(how, Requantize):
+        scaled = apply_rescale(builder, sums, how.rescale, low, high)
+    else:
+        constants = float(how.factor), float(how.offset), how.fused
+        real = builder.apply(formula(fixed_point.scale_and_offset, *constants), sums, dtype=F32)
+        to_even = formula(fixed_point.round_to_even, low)
+        away = formula(fixed_point.round_to_integer, low, high)
+        scaled = builder.apply(to_even if how.ties_to_even else away, real, dtype=I32)
     step = formula(fixed_point.offset_and_clamp, how.zero_point, how.low, how.high)
     return builder.apply(step, scaled, dtype=dtype)
 
@@ -83,9 +86,11 @@ def requantize_channels(
     exponent = np.where(mantissa, rescale.exponent, -1)
     # Only a product's high half is kept, so a ratio of one half or more needs a shift first.
     left, right = np.maximum(exponent + 1, 0), np.maximum(-exponent, 1)
-    breaks_ties = how.low < zero_point  # or else the clamp hides how negative sums are rounded
+    # The clamp may hide how negative sums are rounded.
+    breaks_ties = how.low < zero_point and not rescale.ties_up.all()
     adds_late = not breaks_ties and (largest + int(np.abs(bias).max())) << int(left.max()) < 2**31
     is_plain = rescale.rounding is Rounding.DOUBLE and not isinstance(rescale, SaturatingRescale)
+    is_plain &= not (breaks_ties and rescale.ties_up.any())
     if not is_plain or run % 2 or (left.any() and not adds_late):
         return requantize(builder, _biased(builder, sums, bias), how, dtype)
     addend = np.where(left, 2**31, 2**30 + (1 << (30 + right)))
@@ -128,6 +133,10 @@ def _round_once(builder: Builder, x: LazyArray, mantissa: Array, shift: Array) -
 
 
 def _round_twice(builder: Builder, sums: LazyArray, rescale: Rescale) -> LazyArray:
+    if rescale.ties_up.any():
+        parts = (LazyArray.constant(part, I32) for part in (rescale.mantissa, rescale.exponent))
+        ties_up = LazyArray.constant(rescale.ties_up, U8)
+        return builder.apply(formula(fixed_point.round_twice_with_ties), sums, *parts, ties_up)
     if rescale.mantissa.size == 1:
         step = formula(fixed_point.round_twice_by, rescale.mantissa.item(), rescale.exponent.item())
         return builder.apply(step, sums)

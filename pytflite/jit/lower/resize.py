@@ -25,7 +25,15 @@ def _(kernel: ResizeBilinear, node: Node, builder: Builder) -> None:
     (*rows, down), (*columns, across) = kernel.rows, kernel.columns
     weights = LazyArray.constant(down.reshape(-1, 1, 1)), LazyArray.constant(across.reshape(-1, 1))
     ties_go_up = kernel.rounding is not Rounding.DOUBLE
-    _resize(node, builder, _blend, (kernel.fraction_bits, ties_go_up), rows, columns, *weights)
+    _resize(
+        node,
+        builder,
+        _blend,
+        (kernel.fraction_bits, ties_go_up, kernel.weights_first),
+        rows,
+        columns,
+        *weights,
+    )
 
 
 def _resize(
@@ -66,12 +74,16 @@ def _blend(
     lanes_are_channels: bool,
     fraction_bits: int,
     ties_go_up: bool,
+    weights_first: bool,
 ) -> Value:
     corners = [
         _pixel(y, x, image, lanes_are_channels) for x in (left, right) for y in (top, bottom)
     ]
     one = 1 << fraction_bits
     weights = [(y, x) for x in (one - across, across) for y in (one - down, down)]
+    if weights_first:
+        shares = [v.astype(F32) * (y * x) for v, (y, x) in zip(corners, weights, strict=True)]
+        return (shares[0] + shares[2] + shares[1] + shares[3] + 0.5).astype(I32)
     if image.dtype == U8 and not fraction_bits:  # the order of operations decides its ties
         first, *others = (v.astype(F32) * y * x for v, (y, x) in zip(corners, weights, strict=True))
         return (sum(others, first) + 0.5).astype(I32)

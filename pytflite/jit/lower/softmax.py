@@ -8,13 +8,20 @@ from pytflite.jit.codegen.formula import formula
 from pytflite.jit.codegen.ir import BOOL, F32, I32, I64, U8, U64, Pointer, Value
 from pytflite.jit.codegen.reducer import Reducer
 from pytflite.jit.codegen.vector import basic, real
-from pytflite.jit.codegen.vector.fixed_point import reciprocal_of_one_plus, rounding_shift
+from pytflite.jit.codegen.vector.fixed_point import (
+    offset_and_clamp,
+    reciprocal_of_one_plus,
+    round_to_integer,
+    round_twice,
+    rounding_shift,
+)
 from pytflite.jit.lower.dispatch import lower, only_if
 from pytflite.jit.lower.reduce_axes import reduce_axes
 from pytflite.jit.plan.builder import Builder, LazyArray
 from pytflite.jit.plan.views import View
 from pytflite.kernels.reduction.softmax import SUM_INTEGER_BITS, LogSoftmax, Softmax
 from pytflite.runtime.node import Node
+from pytflite.runtime.tensor import Tensor
 
 
 @lower.register
@@ -33,7 +40,11 @@ def _(kernel: Softmax, node: Node, builder: Builder) -> None:
         builder[output] = builder.apply(formula(basic.multiply), exponentials, reciprocal)
         return
     table = View.table(kernel.exponentials.data.copy())
-    exponentials = builder.apply(formula(_exponential), x, peak, table=table, dtype=I32)
+    dtype = kernel.exponentials.dtype
+    exponentials = builder.apply(formula(_exponential), x, peak, table=table, dtype=dtype)
+    if kernel.is_optimized:
+        builder[output] = _optimized(builder, exponentials, output)
+        return
     terms = builder.apply(formula(rounding_shift, SUM_INTEGER_BITS), exponentials)
     total = reduce_axes(builder, terms, row, Reducer(formula(basic.add), 0, I32))
     length = builder.apply(formula(_bit_length), total)
@@ -53,6 +64,45 @@ def _(kernel: LogSoftmax, node: Node, builder: Builder) -> None:
     exponentials = Reducer(formula(basic.add), 0, F32, formula(real.exp_of_negative))
     log_total = builder.apply(formula(real.log), reduce_axes(builder, below, row, exponentials))
     builder[node.outputs[0]] = builder.apply(subtract, below, log_total)
+
+
+def _optimized(builder: Builder, exponentials: LazyArray, output: Tensor) -> LazyArray:
+    """As `softmax_tables.probabilities`."""
+    row, is_real = [len(exponentials.shape) - 1], exponentials.dtype == F32
+    add = Reducer(formula(basic.add), 0, exponentials.dtype, in_order=is_real)
+    total = reduce_axes(builder, exponentials, row, add)
+    factor = builder.apply(
+        formula(_factor), total, LazyArray.constant(output.scale, F32), dtype=F32
+    )
+    zero_point, (low, high) = output.zero_point, output.type.limits
+    if not is_real:
+        step = formula(_fixed_point_share)
+    elif output.dtype == U8:
+        step, zero_point = formula(_unsigned_share), 0
+    else:
+        step = formula(_signed_share, high - zero_point)
+    steps = builder.apply(step, exponentials, factor, dtype=I32)
+    step = formula(offset_and_clamp, zero_point, low, high)
+    return builder.apply(step, steps, dtype=output.dtype)
+
+
+def _factor(total: Value, scale: Value) -> Value:
+    return scale.like(1) / (total.astype(F32) * scale)
+
+
+def _unsigned_share(exponential: Value, factor: Value) -> Value:
+    return (exponential * factor + 0.5).min(255).astype(I32)
+
+
+def _signed_share(exponential: Value, factor: Value, most: int) -> Value:
+    return round_to_integer(exponential * factor, 0, most)
+
+
+def _fixed_point_share(exponential: Value, factor: Value) -> Value:
+    """A float32's own fields are its quantised multiplier."""
+    bits = factor.view(I32)
+    mantissa, exponent = ((bits & 0x7FFFFF) | 0x800000) << 7, (bits >> 23) - 126
+    return round_twice(exponential, mantissa, exponent.max(-31).min(14))
 
 
 def _real_exponential(x: Value, peak: Value, beta: float) -> Value:

@@ -1,11 +1,14 @@
 """Elementwise operators of one input."""
 
+from collections.abc import Callable
+
 import numpy as np
 
+from pytflite.arrays import Array
 from pytflite.format.enums import PACKED_BITS
 from pytflite.format.enums import TensorType as T
 from pytflite.jit.codegen.formula import Formula, formula
-from pytflite.jit.codegen.ir import F32, I32, Value
+from pytflite.jit.codegen.ir import F32, I32, U8, Value
 from pytflite.jit.codegen.vector import basic, fixed_point, real
 from pytflite.jit.lower.checks import refuse_any
 from pytflite.jit.lower.dispatch import NO_VECTOR_FORM, lower, only_if
@@ -20,7 +23,7 @@ from pytflite.kernels.elementwise.activations import Clamp, Logistic, Tanh
 from pytflite.kernels.elementwise.cast import Cast
 from pytflite.kernels.elementwise.leaky_activations import Elu, Gelu, HardSwish, LeakyRelu
 from pytflite.kernels.elementwise.quantize import Dequantize, Quantize
-from pytflite.numerics.rescale import Requantize
+from pytflite.numerics.rescale import Requantize, in_whole_vectors
 from pytflite.runtime.node import Node
 
 _FORMULAS: dict[type[Unary], Formula] = {
@@ -65,6 +68,15 @@ def _(kernel: Unary, node: Node, builder: Builder) -> None:
 
 
 @lower.register
+def _(kernel: HardSwish, node: Node, builder: Builder) -> None:
+    lower.dispatch(Unary)(kernel, node, builder)
+    if (table := kernel.tail_table) is not None:
+        x, (output,) = builder[node.inputs[0]], node.outputs
+        body, where = builder[output], in_whole_vectors(output.shape, kernel.lanes)
+        builder[output] = _either(builder, where, lambda: body, lambda: look_up(builder, x, table))
+
+
+@lower.register
 def _(kernel: Clamp, node: Node, builder: Builder) -> None:
     if kernel.table is None:
         clamp = formula(basic.clamp, kernel.low, kernel.high)
@@ -90,12 +102,17 @@ def _(kernel: Quantize, node: Node, builder: Builder) -> None:
     )
     limits = np.iinfo(output.dtype)
     constants = output.zero_point, limits.min, limits.max
-    if node.profile.quantizes_to_even:
-        step, operand = formula(fixed_point.quantize_to_even, *constants), 1 / kernel.scales
-    else:
-        step, operand = formula(fixed_point.quantize, *constants), kernel.scales
-    scale = LazyArray.constant(operand, F32)
-    builder[output] = builder.apply(step, builder[x], scale, dtype=output.dtype)
+
+    def quantized(function: Callable[..., Value], operand: Array) -> LazyArray:
+        step, scale = formula(function, *constants), LazyArray.constant(operand)
+        return builder.apply(step, builder[x], scale, dtype=output.dtype)
+
+    builder[output] = _either(
+        builder,
+        kernel.to_even,
+        lambda: quantized(fixed_point.quantize_to_even, kernel.reciprocals),
+        lambda: quantized(fixed_point.quantize, kernel.divisors),
+    )
 
 
 @lower.register
@@ -128,6 +145,17 @@ def _(kernel: Cast, node: Node, builder: Builder) -> None:
     else:
         step = formula(basic.convert, output.dtype)
     builder[output] = builder.apply(step, x, dtype=memory_type(output.dtype))
+
+
+def _either(
+    builder: Builder, where: Array, first: Callable[[], LazyArray], second: Callable[[], LazyArray]
+) -> LazyArray:
+    """`first()` where the constant is true, and `second()` elsewhere. Mostly one is enough."""
+    if where.all() or not where.any():
+        return first() if where.any() else second()
+    a, b = first(), second()
+    step = formula(basic.select, a.dtype)
+    return builder.apply(step, LazyArray.constant(where, U8), a, b, dtype=a.dtype)
 
 
 def _change_scale(node: Node, builder: Builder, how: Requantize) -> None:

@@ -99,7 +99,7 @@ class ReduceRows(Operation):
         if not self.keep_dims:
             epilogue = epilogue.map(lambda view: view.split(len(outer) - 1, outer[-1]))
         merge, bind = AxisMerger.of([*self.operands, *epilogue.memories()], len(outer)), Binder()
-        lanes = min(4 * target.lanes, floor_power_of_two(length))
+        lanes = 1 if self.reducer.in_order else min(4 * target.lanes, floor_power_of_two(length))
         bound = tuple(bind(merge(operand)) for operand in self.operands)
         routine = RowReduction(
             (*merge.shape, length), lanes, self.reducer, bound, epilogue.map(merge).map(bind)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from pytflite.format.enums import Padding
 from pytflite.kernels.base.checks import require
 from pytflite.runtime.node import Node
 
@@ -28,3 +29,9 @@ def _number(node: Node, name: str, default: float | None) -> float:
     is_number = isinstance(value, int | float) and not math.isnan(value)
     require(is_number, f"{name} must be a number, not {value!r}")
     return float(value)
+
+
+def c_padding(code: int) -> Padding:
+    """MediaPipe's options are C structs, with the padding codes of LiteRT's C interface."""
+    require(code in (1, 2), f"the padding code {code} is neither SAME nor VALID")
+    return Padding.SAME if code == 1 else Padding.VALID

@@ -11,6 +11,7 @@ from pytflite.kernels.base.checks import require, require_same_type
 from pytflite.kernels.base.tensor_types import QUANTIZED, store
 from pytflite.numerics.affine import dequantize
 from pytflite.numerics.fixed_point import round_half_away
+from pytflite.numerics.floats import multiply_add
 from pytflite.numerics.int16_lut import lut_lookup, populate_lut
 from pytflite.runtime.buffer import Buffer
 from pytflite.runtime.node import Kernel, Node
@@ -62,19 +63,26 @@ class FloatTabulated(Unary):
         raise NotImplementedError
 
     def quantized(self, node: Node, x: Array) -> Array:
-        (source,), (output,) = node.inputs, node.outputs
+        source = node.inputs[0]
         if source.type is T.INT16:
             return interpolated_steps(node, partial(self.as_in_c, node), x)
         real = self.as_in_c(node, dequantize(x, source.scale, source.zero_point))
-        steps = real * (1 / np.float32(output.scale))
-        if node.profile.quantizes_to_even:
-            return np.asarray(np.rint(steps + output.zero_point))
-        return np.asarray(round_half_away(steps) + output.zero_point)
+        return table_entries(node, real)
+
+
+def table_entries(node: Node, real: Array) -> Array:
+    """The output's stored values for these float32 ones, before they are saturated."""
+    (output,), profile = node.outputs, node.profile
+    factor = 1 / np.float32(output.scale)
+    if profile.quantizes_to_even:
+        return np.rint(multiply_add(real, factor, output.zero_point, profile.optimized_for_arm64))
+    return np.asarray(round_half_away(real * factor) + output.zero_point)
 
 
 def interpolated_steps(node: Node, function: Callable[[Array], Array], x: Array) -> Array:
     """The results for int16, which lie on straight lines between samples, as in LUTLookup."""
     (source,), (output,) = node.inputs, node.outputs
     require(output.zero_point == 0, "an int16 output must have the zero point 0")
-    samples = populate_lut(function, source.scale, source.zero_point, output.scale, np.float32)
+    scales = source.scale, source.zero_point, output.scale
+    samples = populate_lut(function, *scales, np.float32, node.profile.optimized_for_arm64)
     return lut_lookup(samples, x)

@@ -12,7 +12,12 @@ from pytflite.kernels.base.tensor_types import FLOATS, QUANTIZED, largest_centre
 from pytflite.kernels.base.unary import FloatTabulated, Unary
 from pytflite.numerics import libm
 from pytflite.numerics.affine import quantize
-from pytflite.numerics.fixed_point import checked_log2, quantize_multiplier, rounding_shift
+from pytflite.numerics.fixed_point import (
+    checked_log2,
+    quantize_multiplier,
+    rounding_shift,
+    saturate,
+)
 from pytflite.numerics.rescale import Requantize, Rescale, Rounding
 from pytflite.numerics.sigmoid_table import STEPS_PER_UNIT, table_sigmoid, table_tanh
 from pytflite.numerics.transcendental import sigmoid, tanh
@@ -25,10 +30,10 @@ _INTEGER_BITS = 4  # of the 32-bit argument of a fixed-point sigmoid or tanh
 
 
 class LogisticOrTanh(FloatTabulated):
-    """LOGISTIC and TANH, which have three integer forms each.
+    """LOGISTIC and TANH, which have four integer forms each.
 
-    int16 interpolates in the runtimes' shared table. 8 bits come from the float function, or,
-    where the profile says so, int8 comes from gemmlowp's fixed-point one.
+    int16 interpolates in the runtimes' shared table, and 8 bits come from the float function.
+    Where the profile says so, either comes from one of gemmlowp's fixed-point functions.
     """
 
     types = (*FLOATS, T.BFLOAT16, *QUANTIZED)
@@ -37,6 +42,10 @@ class LogisticOrTanh(FloatTabulated):
 
     def in_fixed_point(self, x: Array) -> Array:
         """int8 results, on the output scale that converters fix, for arguments in Q4.27."""
+        raise NotImplementedError
+
+    def in_16_bits(self, x: Array) -> Array:
+        """int16 results of gemmlowp's function, for arguments in Q3.12."""
         raise NotImplementedError
 
     def from_table(self, x: Array) -> Array:
@@ -50,6 +59,10 @@ class LogisticOrTanh(FloatTabulated):
                 checked_log2(output.scale) == -15 and source.zero_point == output.zero_point == 0,
                 "int16 needs zero points of 0 and an output scale of 1/32768",
             )
+            exponent = checked_log2(source.scale)
+            if node.profile.optimized and exponent in self.exact_exponents:
+                assert exponent is not None
+                return self.in_16_bits(saturate(x << (exponent + 12), 16))
             return self.from_table(self._table_argument(source.scale, x, node.profile.wraps))
         if source.type is T.INT8 and not node.profile.logistic_by_float_table:
             return self._fixed_point_results(source, x, node.profile.rounding)
@@ -89,10 +102,15 @@ class Logistic(LogisticOrTanh):
         return np.asarray(1 / (1 + np.exp(-x, dtype=np.float32)))
 
     def as_in_c(self, node: Node, x: Array) -> Array:
+        if node.profile.logistic_in_float64:
+            return np.asarray(1 / (1 + np.exp(-x, dtype=np.float64)), np.float32)
         return np.asarray(1 / (1 + libm.exp(-x)))
 
     def in_fixed_point(self, x: Array) -> Array:
         return rounding_shift(sigmoid(x, _INTEGER_BITS), 23) - 128
+
+    def in_16_bits(self, x: Array) -> Array:
+        return sigmoid(x, 3, 16)
 
     def from_table(self, x: Array) -> Array:
         return table_sigmoid(x)
@@ -112,6 +130,9 @@ class Tanh(LogisticOrTanh):
 
     def in_fixed_point(self, x: Array) -> Array:
         return rounding_shift(tanh(x, _INTEGER_BITS), 24)
+
+    def in_16_bits(self, x: Array) -> Array:
+        return tanh(x, 3, 16)
 
     def from_table(self, x: Array) -> Array:
         return table_tanh(x)

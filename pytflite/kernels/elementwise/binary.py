@@ -12,6 +12,7 @@ from pytflite.kernels.base.checks import require, require_same_type
 from pytflite.kernels.base.fused_activation import plain_bounds, quantized_bounds, requantize_to
 from pytflite.kernels.base.shapes import broadcast_shape
 from pytflite.kernels.base.tensor_types import FLOATS, QUANTIZED, largest_centred, store
+from pytflite.kernels.base.unary import table_entries
 from pytflite.kernels.elementwise.binary_formulas import (
     Formula,
     MultipliedSum,
@@ -20,7 +21,9 @@ from pytflite.kernels.elementwise.binary_formulas import (
     QuantizedSquaredSum,
     QuantizedSum,
     ShiftedSum,
+    TabulatedSquare,
 )
+from pytflite.numerics.affine import dequantize
 from pytflite.numerics.fixed_point import checked_log2
 from pytflite.numerics.rescale import Rescale, Rounding
 from pytflite.runtime.node import Kernel, Node
@@ -179,6 +182,10 @@ class Mul(FusedBinary):
 
     def quantized_formula(self, node: Node, activation: int) -> Formula:
         (a, b), (output,) = node.inputs, node.outputs
+        if a is b and node.profile.squares_by_table:
+            real = dequantize(np.arange(256).astype(a.dtype), a.scale, a.zero_point)
+            entries = table_entries(node, real * real).clip(*quantized_bounds(node, activation))
+            return TabulatedSquare(entries.astype(output.dtype))
         largest = largest_centred(a) * largest_centred(b)
         rescale = node.profile.rescale(
             node.op, a.scale, b.scale, over=output.scale, largest=largest

@@ -127,6 +127,16 @@ class QuantizedProduct:
         return self.requantize(first * second)
 
 
+@dataclass(frozen=True, eq=False)
+class TabulatedSquare:
+    """a * a, which XNNPACK rewrites as a function of one value, and computes in float32."""
+
+    table: Array  # indexed by the input's bits, read as an unsigned number
+
+    def __call__(self, a: Array, b: Array) -> Array:
+        return np.asarray(self.table[a.view(np.uint8)])
+
+
 @dataclass(frozen=True)
 class QuantizedLeak:
     """PRELU, as in BroadcastPrelu4DSlow: `above(a)` where a is not negative, or `below(a * b)`."""

@@ -1,6 +1,7 @@
 """LEAKY_RELU, PRELU, ELU, GELU and HARD_SWISH, which let part of a negative input through."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -19,6 +20,7 @@ from pytflite.numerics.fixed_point import (
     narrow_mantissa,
     quantize_multiplier,
     rounding_shift,
+    rounding_shift_up,
     saturating_shift,
 )
 from pytflite.numerics.rescale import Rounding
@@ -50,7 +52,8 @@ class LeakyRelu(Unary):
             below = profile.rescale(node.op, above.ratio, abs(self.alpha), over=1)(sign * x)
         else:
             sloped = profile.rescale(node.op, source.scale, abs(self.alpha), over=output.scale)
-            below = sign * sloped(x)
+            has_signed_multiplier = profile.optimized and source.type is T.INT16
+            below = sloped(sign * x) if has_signed_multiplier else sign * sloped(x)
         return np.asarray(np.where(x >= 0, above(x), below) + output.zero_point)
 
 
@@ -121,28 +124,51 @@ def _gelu_tanh_argument(x: Array) -> Array:
 @register("HARD_SWISH")
 class HardSwish(Unary):
     types = (*FLOATS, T.INT8, T.UINT8)
+    lanes = 8  # of the vector loop on Arm
+
+    tail_table: Array | None  # for the elements that it leaves, if they get other results
+
+    def prepare(self, node: Node) -> None:
+        super().prepare(node)
+        self.tail_table, x = None, node.inputs[0]
+        if self.table and node.profile.optimized_for_arm64 and x.size % self.lanes:
+            stored, limits = np.arange(256).astype(x.dtype).astype(np.int64), np.iinfo(x.dtype)
+            results = self._results(node, stored, in_vectors=False)
+            self.tail_table = results.clip(limits.min, limits.max).astype(x.dtype)
+
+    def eval(self, node: Node) -> None:
+        super().eval(node)
+        if self.tail_table is not None:
+            x, output = node.inputs[0].data, node.outputs[0].data
+            tail = slice(x.size - x.size % self.lanes, None)
+            output.flat[tail] = self.tail_table[x.flat[tail].view(np.uint8)]
 
     def plain(self, x: Array) -> Array:
         x = x.astype(np.float32, copy=False)
         return np.asarray(x * np.clip(x + 3, 0, 6) / 6)
 
     def quantized(self, node: Node, x: Array) -> Array:
+        return self._results(node, x, in_vectors=node.profile.optimized_for_arm64)
+
+    def _results(self, node: Node, x: Array, in_vectors: bool) -> Array:
         """Upstream's HardSwish: x times the gate relu6(x + 3) / 6, in 16-bit fixed point."""
         (source,), (output,), profile = node.inputs, node.outputs, node.profile
         x, scale = (x - source.zero_point) << 7, source.scale / 2**7
-        gate = (_saturating_product(x, profile.ratio(node.op, scale, over=3 / 2**15)) + 2**15) >> 1
+        shift = rounding_shift_up if in_vectors else rounding_shift
+        to_gate = profile.ratio(node.op, scale, over=3 / 2**15)
+        gate = (_saturating_product(x, to_gate, shift) + 2**15) >> 1
         mantissa, exponent = quantize_multiplier(profile.ratio(node.op, scale, over=output.scale))
         require(exponent <= 0, "the input's scale must be less than 128 times the output's")
         product = gate * high_multiply(x, narrow_mantissa(mantissa), 16)
-        truncated = np.sign(product) * (np.abs(product) >> 15)
-        return rounding_shift(truncated, -exponent) + output.zero_point
+        high = product >> 15 if in_vectors else np.sign(product) * (np.abs(product) >> 15)
+        return shift(high, -exponent) + output.zero_point
 
 
-def _saturating_product(x: Array, ratio: Array) -> Array:
+def _saturating_product(x: Array, ratio: Array, shift: Callable[[Array, Array], Array]) -> Array:
     """x * ratio, clamped to 16 bits. Every build rounds it twice, whatever its profile."""
     mantissa, exponent = quantize_multiplier(ratio)
     if exponent <= 0:
-        return rounding_shift(high_multiply(x, narrow_mantissa(mantissa), 16), -exponent)
+        return shift(high_multiply(x, narrow_mantissa(mantissa), 16), -exponent)
     # The mantissa is 1/2 or more, so one doubling after the product keeps a saturated x saturated.
     shifted = saturating_shift(x, min(int(exponent) - 1, 16), 16)
     return saturating_shift(high_multiply(shifted, narrow_mantissa(mantissa), 16), 1, 16)

@@ -10,12 +10,13 @@ from pytflite.kernels.base.checks import require, require_type
 from pytflite.kernels.base.custom_options import real_option
 from pytflite.kernels.base.fused_activation import requantize_to
 from pytflite.kernels.base.tensor_types import QUANTIZED, largest_centred
-from pytflite.numerics.affine import broadcastable, dequantize, quantize, quantize_to_even
-from pytflite.numerics.rescale import Requantize
+from pytflite.numerics.affine import broadcastable, dequantize, quantize_steps, quantize_to_even
+from pytflite.numerics.rescale import Requantize, in_whole_vectors
 from pytflite.runtime.node import Kernel, Node
 from pytflite.runtime.registry import register
 from pytflite.runtime.tensor import Tensor
 
+_FLOAT_LANES, _BYTE_LANES = 8, 16  # what LiteRT's optimised loops take at a time
 _LEAST_TOLERANCE = 0.1  # below it, NumericVerify never fails
 
 
@@ -38,20 +39,30 @@ class Quantize(Kernel):
     only_converts = True
 
     requantize: Requantize | None  # of integers, once centred on their zero point
+    to_even: Array  # which floats are multiplied by `reciprocals`; the rest go over `divisors`
 
     def prepare(self, node: Node) -> None:
-        (x,), (output,) = node.inputs, node.outputs
+        (x,), (output,), profile = node.inputs, node.outputs, node.profile
         output.resize(x.shape)
         if x.dtype.kind == "f":
             require_type(output, "the output", *QUANTIZED, T.INT4, T.UINT4)
             self.requantize = None
             self.scales, self.zero_points = _parameters(output)
             require((self.scales > 0).all(), "the output's scales must be positive")
+            self.to_even = np.array(profile.quantizes_to_even)
+            self.reciprocals, self.divisors = 1 / self.scales, self.scales
+            if profile.optimized and self.scales.size == 1 and output.type in QUANTIZED:
+                self.to_even = in_whole_vectors(x.shape, _FLOAT_LANES)
+                self.divisors = self.scales.astype(np.float64)
+            elif profile.quantizes_to_even and x.type is T.FLOAT16:
+                self.reciprocals = self.reciprocals.astype(np.float16).astype(np.float32)
         else:
             require_type(output, "the output", *QUANTIZED, T.INT32)
             rescale = node.profile.rescale(
                 node.op, x.scale, over=output.scale, largest=largest_centred(x)
             )
+            if profile.optimized and x.dtype.itemsize == output.dtype.itemsize == 1:
+                rescale = rescale.with_ties_up(in_whole_vectors(x.shape, _BYTE_LANES))
             self.requantize = requantize_to(output, rescale)
 
     def eval(self, node: Node) -> None:
@@ -59,8 +70,12 @@ class Quantize(Kernel):
         if self.requantize:
             output.data[...] = self.requantize(x.data.astype("int64") - x.zero_point)
             return
-        convert = quantize_to_even if node.profile.quantizes_to_even else quantize
-        output.data[...] = convert(x.data, self.scales, self.zero_points, output.dtype)
+        if not self.to_even.all():
+            real = np.asarray(x.data, self.divisors.dtype) / self.divisors
+            output.data[...] = quantize_steps(real, self.zero_points, output.dtype)
+        if self.to_even.any():
+            even = quantize_to_even(x.data, self.reciprocals, self.zero_points, output.dtype)
+            np.copyto(output.data, even, where=self.to_even)
         if output.type in PACKED_BITS:
             output.data.clip(*output.type.limits, out=output.data)
 

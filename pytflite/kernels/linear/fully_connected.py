@@ -89,7 +89,9 @@ class FullyConnected(Linear):
         x, weights = operands.x, operands.weights
         if (scales := block_scales(node, weights)) is not None:
             require_type(x, "the input of blockwise weights", *FLOATS)
-            return BlockwiseWeightedSum(operands, activation, scales)
+            is_own = node.profile.hybrid_as_in_xnnpack
+            method = HybridMethod.XNNPACK if is_own else HybridMethod.ASYMMETRIC
+            return BlockwiseWeightedSum(operands, activation, scales, method)
         is_hybrid = x.type in FLOATS and weights.type in (*SIGNED_WEIGHTS, T.UINT8)
         if is_hybrid and activation in (Activation.TANH, Activation.SIGN_BIT):
             return NonlinearHybridWeightedSum(operands, activation, self.hybrid_method(node))

@@ -69,7 +69,9 @@ class Linear(ScratchLimited):
         require_type(operands.weights, "the weights", *REAL_WEIGHTS, *SIGNED_WEIGHTS, T.UINT8)
         if operands.weights.type in REAL_WEIGHTS:
             return FloatWeightedSum(operands, activation)
-        return HybridWeightedSum(operands, activation, self.hybrid_method(node))
+        is_own = node.profile.hybrid_as_in_xnnpack
+        method = HybridMethod.XNNPACK if is_own else self.hybrid_method(node)
+        return HybridWeightedSum(operands, activation, method)
 
     def prepare_weighted_sum(self, node: Node) -> None:
         self.operands = self.find_operands(node)

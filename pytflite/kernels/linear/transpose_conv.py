@@ -16,6 +16,7 @@ from pytflite.arrays import Array, Shape
 from pytflite.format.enums import Activation, Padding
 from pytflite.format.enums import TensorType as T
 from pytflite.kernels.base.checks import require, require_rank, require_same_type
+from pytflite.kernels.base.custom_options import c_padding
 from pytflite.kernels.base.integer_inputs import integers
 from pytflite.kernels.base.scratch_limit import Part, buffer_bytes, length
 from pytflite.kernels.base.window import Span, Window, add_patches, cell_counts, slide
@@ -25,9 +26,7 @@ from pytflite.kernels.linear.weighted_sums import HybridMethod
 from pytflite.runtime.node import Node
 from pytflite.runtime.registry import register
 
-# MediaPipe's options are a C struct, with the padding codes of LiteRT's C interface.
-_MEDIAPIPE_OPTIONS = struct.Struct("<3i")
-_C_PADDINGS = {1: Padding.SAME, 2: Padding.VALID}
+_MEDIAPIPE_OPTIONS = struct.Struct("<3i")  # a C struct
 
 
 class Transposed(Linear):
@@ -151,8 +150,7 @@ class MediaPipeTransposeConv(Transposed):
         stored = node.record.custom_options
         require(len(stored) >= _MEDIAPIPE_OPTIONS.size, "the padding and strides are missing")
         code, stride_w, stride_h = _MEDIAPIPE_OPTIONS.unpack_from(stored)
-        require(code in _C_PADDINGS, f"the padding code {code} is neither SAME nor VALID")
-        padding, strides = _C_PADDINGS[code], (stride_h, stride_w)
+        padding, strides = c_padding(code), (stride_h, stride_w)
         require(min(strides) > 0, f"the strides must be positive, not {list(strides)}")
         sizes = []
         for size, count, stride in zip(x[1:3], taps, strides, strict=True):

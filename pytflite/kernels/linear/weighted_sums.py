@@ -23,8 +23,10 @@ from pytflite.kernels.base.fused_activation import quantized_bounds, real_bounds
 from pytflite.kernels.base.scratch_limit import buffer_bytes
 from pytflite.kernels.base.tensor_types import largest_centred, largest_stored
 from pytflite.kernels.linear.blockwise import scale_blocks
-from pytflite.numerics.fast_requantize import FastRequantize, has_fast_form, largest_chunk
-from pytflite.numerics.hybrid import quantize_rows
+from pytflite.kernels.linear.optimized_rounding import optimized_rounding
+from pytflite.numerics.fast_requantize import fast_requantize, has_fast_form, largest_chunk
+from pytflite.numerics.floats import round_to_bfloat16
+from pytflite.numerics.hybrid import quantize_rows, quantize_rows_as_xnnpack
 from pytflite.numerics.rescale import Requantize, Rescale, Rounding
 from pytflite.runtime.node import Node
 from pytflite.runtime.tensor import Tensor
@@ -122,11 +124,18 @@ class FloatWeightedSum:
 
 
 class HybridMethod(Enum):
-    """How the input is quantised: by SymmetricQuantizeFloats or AsymmetricQuantizeFloats."""
+    """How the input is quantised: by SymmetricQuantizeFloats, AsymmetricQuantizeFloats or "qd8"."""
 
     SYMMETRIC = "symmetric"
     ASYMMETRIC = "asymmetric"
     ASYMMETRIC_WEIGHT_SCALE_FIRST = "asymmetric, and the two scales are applied one at a time"
+    XNNPACK = "asymmetric in XNNPACK's way, and the input's scale is applied first"
+
+    def quantize(self, rows: Array, extremes: Array | None = None) -> tuple[Array, Array]:
+        """The rows as whole numbers less their zero points, and a column of their scales."""
+        if self is HybridMethod.XNNPACK:
+            return quantize_rows_as_xnnpack(rows, extremes)
+        return quantize_rows(rows, self is not HybridMethod.SYMMETRIC, extremes)
 
 
 class HybridWeightedSum(FloatWeightedSum):
@@ -146,30 +155,36 @@ class HybridWeightedSum(FloatWeightedSum):
         return _hybrid_bytes(inputs, outputs)
 
     def sums(self, x: Array, multiply: Multiply, extremes: Array | None = None) -> Array:
-        asymmetric = self.method is not HybridMethod.SYMMETRIC
-        steps, scales = quantize_rows(x.reshape(len(x), -1), asymmetric, extremes)
+        steps, scales = self.method.quantize(x.reshape(len(x), -1), extremes)
         sums = multiply(steps.reshape(x.shape).astype(self.dtype)).astype(np.float32)
         scales = scales.reshape(-1, *(1,) * (sums.ndim - 1))
         if self.method is HybridMethod.ASYMMETRIC_WEIGHT_SCALE_FIRST:
             return np.asarray(sums * self.scales * scales)
+        if self.method is HybridMethod.XNNPACK:
+            return np.asarray(sums * scales * self.scales)
         return np.asarray(sums * (scales * self.scales))
 
 
 class BlockwiseWeightedSum(FloatWeightedSum):
     """Hybrid, with a scale for each block of a row of weights. The scales go into the weights."""
 
-    def __init__(self, operands: Operands, activation: int, scales: Array) -> None:
+    def __init__(
+        self, operands: Operands, activation: int, scales: Array, method: HybridMethod
+    ) -> None:
         super().__init__(operands, activation)
-        self.scales = scales
+        self.method = method
+        self.scales = scales  # as the file has them
+        self.scales_in_bfloat16 = method is HybridMethod.XNNPACK  # so they are rounded for use
 
     def weights(self) -> Array:
-        return scale_blocks(self.operands.weights.data, self.scales)
+        scales = round_to_bfloat16(self.scales) if self.scales_in_bfloat16 else self.scales
+        return scale_blocks(self.operands.weights.data, scales)
 
     def working_bytes(self, inputs: int, outputs: int) -> int:
         return _hybrid_bytes(inputs, outputs)
 
     def sums(self, x: Array, multiply: Multiply, extremes: Array | None = None) -> Array:
-        steps, scales = quantize_rows(x, asymmetric=True)
+        steps, scales = self.method.quantize(x)
         return np.asarray(multiply(steps) * scales)
 
 
@@ -195,6 +210,12 @@ class IntegerWeightedSum:
         self.is_wide = x.type is T.INT16 and (
             bias_type != T.INT32 or weights.type is T.INT16 or node.op in node.profile.always_wide
         )
+        ties_up: Array | bool = False
+        if x.type is T.UINT8:
+            rounding = rounding or node.profile.uint8_layer_rounding
+        is_open = node.profile.optimized and not rounding
+        if is_open and (optimized := optimized_rounding(node, x, weights, bias)):
+            (rounding, ties_up), self.is_wide = optimized, False
         self.input_zero_point, self.weight_zero_point = _zero_points(node, operands)
         largest_input = largest_centred(x, self.input_zero_point)
         self.largest_sum = operands.largest_sum(largest_input, self.weight_zero_point)
@@ -211,7 +232,7 @@ class IntegerWeightedSum:
                 wide=self.is_wide,
                 largest=self.largest_accumulator,
                 rounding=rounding,
-            )
+            ).with_ties_up(ties_up)
             self.requantize = requantize_to(output, rescale, quantized_bounds(node, activation))
         self.is_wide |= self.largest_accumulator >= 2**31 and not node.profile.wraps
         self.dtype = exact_type(self.largest_sum)
@@ -255,13 +276,13 @@ class IntegerWeightedSum:
         return self.largest_accumulator < 2**31
 
     @cached_property
-    def _fast_requantize(self) -> FastRequantize | None:
+    def _fast_requantize(self) -> Callable[[Array, Array], None] | None:
         if not self._is_fast:
             return None
         bias = np.zeros(self.operands.channels, np.int64)
         if self.operands.bias:
             bias += self.operands.bias.data.ravel()
-        return FastRequantize(self.requantize, bias, self.output_multiple)
+        return fast_requantize(self.requantize, bias, self.output_multiple)
 
 
 WeightedSum = FloatWeightedSum | IntegerWeightedSum

@@ -115,6 +115,7 @@ class ResizeBilinear(Resize):
             taps = _fine_taps
         elif type_ in (T.INT8, T.INT16):
             self.fraction_bits, taps = _FRACTION_BITS, _fixed_point_taps
+        self.weights_first = profile.optimized and type_ is T.UINT8
         self.rows, self.columns = (taps(*lengths, options) for lengths in self.lay_out(node))
 
     def eval(self, node: Node) -> None:
@@ -125,11 +126,23 @@ class ResizeBilinear(Resize):
             left, right = _weighted(wide, self.columns, 2, 1 << bits)
             output[...] = round_product(left + right, 0, 2 * bits, self.rounding)
             return
+        if self.weights_first:
+            output[...] = self._by_corner(x) + _HALF
+            return
         top, bottom = _weighted(x, self.rows, 1, 1)
         top_left, top_right = _weighted(top, self.columns, 2, 1)
         bottom_left, bottom_right = _weighted(bottom, self.columns, 2, 1)
         total = top_left + bottom_left + top_right + bottom_right  # the order decides uint8's ties
         output[...] = total + _HALF if x.dtype == np.uint8 else total
+
+    def _by_corner(self, x: Array) -> Array:
+        """LiteRT's optimised uint8 kernel multiplies each corner's two weights together first."""
+        (top, bottom, down), (left, right, across) = self.rows, self.columns
+        total = np.zeros((), np.float32)
+        for rows, y in (top, 1 - down), (bottom, down):
+            for columns, weight in (left, 1 - across), (right, across):
+                total = total + x[:, rows][:, :, columns] * np.outer(y, weight)[..., None]
+        return total
 
 
 def _weighted(x: Array, taps: Taps, axis: int, one: int) -> tuple[Array, Array]:

@@ -14,11 +14,21 @@ from pytflite.kernels.base.integer_inputs import integers
 from pytflite.kernels.base.shapes import resolve_axis
 from pytflite.kernels.base.tensor_types import FLOATS, INDICES, QUANTIZED, largest_centred
 from pytflite.numerics.affine import quantize
-from pytflite.numerics.rescale import ANY_INT32, FloatRequantize, Requantize, Rescale, saturating
+from pytflite.numerics.fixed_point import round_half_away
+from pytflite.numerics.floats import multiply_add
+from pytflite.numerics.rescale import (
+    ANY_INT32,
+    FloatRequantize,
+    Requantize,
+    Rescale,
+    in_whole_vectors,
+    saturating,
+)
 from pytflite.runtime.node import Kernel, Node
 from pytflite.runtime.registry import register
 from pytflite.runtime.tensor import Tensor
 
+_MEAN_LANES = 16  # the channels that LiteRT's optimised MEAN takes at a time
 _NUMBERS = (*FLOATS, *QUANTIZED, *INDICES)
 
 
@@ -147,11 +157,8 @@ class Sum(Reduce):
                 empty = 0 if node.profile.empty_sum_is_stored_zero else output.zero_point
                 nothing = Rescale.of(0, node.profile.rounding)
                 self.requantize = Requantize(nothing, empty, empty, empty)
-            elif node.profile.sum_in_float32:  # which takes the zero points off after the product
-                factor, limits = self.factor(node), np.iinfo(output.dtype)
-                offset = output.zero_point - np.float32(self.zero_points_sum) * factor
-                self.requantize = FloatRequantize(factor, offset, limits.min, limits.max)
-                self.zero_points_sum = np.int32(0)
+            elif of_stored := self.requantize_stored(node):
+                self.requantize, self.zero_points_sum = of_stored, dtype(0)
             else:
                 self.requantize = requantize_to(output, self.rescale(node))
         elif x.type is T.FLOAT16:  # it has too few digits for a running sum
@@ -161,8 +168,22 @@ class Sum(Reduce):
         x, output = node.inputs[0], node.outputs[0]
         return node.profile.rescale(node.op, x.scale, over=output.scale, largest=self.largest_sum)
 
-    def factor(self, node: Node) -> np.float32:
-        return np.float32(node.inputs[0].scale) / np.float32(node.outputs[0].scale)
+    def requantize_stored(self, node: Node) -> Requantize | FloatRequantize | None:
+        """For the sum of the stored values, where a kernel takes the zero points off afterwards."""
+        (x, _), (output,), profile = node.inputs, node.outputs, node.profile
+        factor = np.float32(x.scale) / np.float32(output.scale)
+        if profile.sum_in_float32:
+            return self.in_float32(node, factor)
+        if not profile.optimized:
+            return None
+        offset, fused = -x.zero_point * factor * self.count, profile.optimized_for_arm64
+        return FloatRequantize(factor, offset, output.zero_point, *output.type.limits, False, fused)
+
+    def in_float32(self, node: Node, factor: np.float32) -> FloatRequantize:
+        """XNNPACK's form."""
+        output, fused = node.outputs[0], node.profile.optimized_for_arm64
+        offset = multiply_add(-np.float32(self.zero_points_sum), factor, output.zero_point, fused)
+        return FloatRequantize(factor, np.float32(offset), 0, *output.type.limits, True, fused)
 
     def eval(self, node: Node) -> None:
         x, output = node.inputs[0].data, node.outputs[0].data
@@ -190,8 +211,19 @@ class Mean(Sum):
         rescale = _divided(super().rescale(node), self.count)
         return rescale if node.profile.wraps else saturating(rescale, self.largest_sum)
 
-    def factor(self, node: Node) -> np.float32:
-        return super().factor(node) * (1 / np.float32(self.count))
+    def requantize_stored(self, node: Node) -> Requantize | FloatRequantize | None:
+        (x, axes), (output,), profile = node.inputs, node.outputs, node.profile
+        scale, unit, count = np.float32(x.scale), np.float32(output.scale), np.float32(self.count)
+        if profile.sum_in_float32:
+            return self.in_float32(node, scale / unit * (1 / count))
+        is_of_pixels = x.ndim == 4 and sorted(integers(axes, "the axes")) == [1, 2]
+        is_of_bytes = x.type is not T.INT16
+        if not (profile.optimized and is_of_pixels and is_of_bytes and node.options.keep_dims):
+            return None
+        rescale = Rescale.of(scale / (count * unit), profile.rounding)
+        rescale = rescale.with_ties_up(in_whole_vectors(x.shape[3:], _MEAN_LANES))
+        offset = output.zero_point - int(round_half_away(x.zero_point * scale / unit))
+        return Requantize(rescale, offset, *output.type.limits)
 
     def eval(self, node: Node) -> None:
         x, output = node.inputs[0].data, node.outputs[0].data

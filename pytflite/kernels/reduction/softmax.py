@@ -18,6 +18,7 @@ from pytflite.kernels.base.checks import (
     require_type,
 )
 from pytflite.kernels.base.tensor_types import QUANTIZED
+from pytflite.kernels.reduction import softmax_tables
 from pytflite.numerics.fixed_point import (
     bit_length,
     high_multiply,
@@ -120,7 +121,13 @@ class Softmax(Kernel):
             require_fixed_output(node)
         profile = node.profile
         rounding = Rounding.DOUBLE if profile.softmax_always_rounds_twice else profile.rounding
-        exponentials = gap_exponentials(self.beta * x.scale, rounding)
+        self.is_optimized = profile.optimized
+        if not self.is_optimized:
+            exponentials = gap_exponentials(self.beta * x.scale, rounding)
+        elif profile.optimized_for_arm64 and output.type is x.type:
+            exponentials = softmax_tables.uint16_exponentials(x.scale, self.beta)
+        else:
+            exponentials = softmax_tables.float_exponentials(x.scale, self.beta)
         self.exponentials = node.persistent(exponentials)
 
     def _prepare_int16(self, node: Node) -> None:
@@ -143,8 +150,12 @@ class Softmax(Kernel):
             output[...] = self._of_int16(x)
         else:
             limits = np.iinfo(output.dtype)
-            steps = _probabilities(self.exponentials.data[gaps_below_peak(x)], limits.bits)
-            output[...] = np.minimum(steps + limits.min, limits.max)
+            exponentials = self.exponentials.data[gaps_below_peak(x)]
+            if self.is_optimized:
+                steps = softmax_tables.probabilities(exponentials, node.outputs[0])
+            else:
+                steps = _probabilities(exponentials, limits.bits) + limits.min
+            output[...] = steps.clip(limits.min, limits.max)
 
     def _of_floats(self, x: Array) -> Array:
         exponentials = np.exp((x - x.max(axis=-1, keepdims=True)) * self.beta)
@@ -178,7 +189,11 @@ class LogSoftmax(Kernel):
             require_fixed_output(node)
             self.rescale, self.widest_gap = gap_rescale(x.scale, node.profile.rounding)
             require(self.rescale.exponent > 0, "the input's scale must be 2^-26 or more")
-            self.exponentials = node.persistent(gap_exponentials(x.scale, node.profile.rounding))
+            self.exponentials = node.persistent(
+                softmax_tables.float_exponentials(x.scale, 1)
+                if node.profile.optimized
+                else gap_exponentials(x.scale, node.profile.rounding)
+            )
 
     def eval(self, node: Node) -> None:
         x, output = node.inputs[0].data, node.outputs[0].data
@@ -187,6 +202,10 @@ class LogSoftmax(Kernel):
         if x.dtype.kind == "f":
             below = x - x.max(axis=-1, keepdims=True)
             output[...] = below - np.log(np.exp(below).sum(axis=-1, keepdims=True))
+        elif node.profile.optimized:
+            exponentials = self.exponentials.data[gaps_below_peak(x)]
+            steps = softmax_tables.log_probabilities(x, exponentials, node)
+            output[...] = steps.clip(*node.outputs[0].type.limits)
         else:
             output[...] = self._steps_below_zero(gaps_below_peak(x)) + node.outputs[0].zero_point
 

@@ -94,6 +94,15 @@ def round_twice(x: Value, mantissa: Value, exponent: Value) -> Value:
     return rounding_shift(high, right)
 
 
+def round_twice_with_ties(x: Value, mantissa: Value, exponent: Value, ties_up: Value) -> Value:
+    """The same, except that the second rounding's ties go up where `ties_up` is 1."""
+    right = (0 - exponent).max(0)
+    high = high_multiply(x.astype(I32) << exponent.max(0), mantissa)
+    mask = (high.like(1) << right) - 1
+    threshold = (mask >> 1) - ((high >> 31) & (ties_up.astype(I32) - 1))
+    return (high >> right) + (high & mask).compare("gt", threshold).astype(I32)
+
+
 def round_once(x: Value, mantissa: Value, shift: Value) -> Value:
     """MultiplyByQuantizedMultiplier under TFLITE_SINGLE_ROUNDING, or for a 64-bit `x`."""
     half = shift.like(1) << (shift - 1)
@@ -115,8 +124,10 @@ def round_in_float32(x: Value, ratio: Value, low: int) -> Value:
     return round_to_even(x.astype(F32) * ratio, low)
 
 
-def requantize_in_float32(x: Value, factor: float, offset: float, low: int, high: int) -> Value:
-    return clamp_narrow(round_to_even(x.astype(F32) * factor + offset, low), low, high)
+def scale_and_offset(x: Value, factor: float, offset: float, fused: bool) -> Value:
+    """In float32. A `fused` product is kept exact in float64, so that any processor agrees."""
+    x = x.astype(F32)
+    return ((x.astype(F64) if fused else x) * factor + offset).astype(F32)
 
 
 def native_or_true(
@@ -171,7 +182,10 @@ def centre_and_rescale(
 
 
 def quantize(x: Value, scale: Value, zero_point: int, low: int, high: int) -> Value:
-    return round_to_integer(x / scale, low - zero_point, high - zero_point) + zero_point
+    return (
+        round_to_integer(x.astype(scale.dtype) / scale, low - zero_point, high - zero_point)
+        + zero_point
+    )
 
 
 def quantize_to_even(x: Value, reciprocal: Value, zero_point: int, low: int, high: int) -> Value:
