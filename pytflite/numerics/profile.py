@@ -96,6 +96,7 @@ class Profile:
 
     resize_with_11_bits: bool = False  # in the weights of 8-bit RESIZE_BILINEAR; or as the type has
     transpose_conv_reads_shape: bool = True  # from an input that varies; or it takes the stored one
+    transpose_conv_clamps_integers: bool = True  # or it ignores their fused activation
     space_to_batch_pads_with_zero_point: bool = True  # or with a stored 0
 
     # Integer recurrent layers, and state.
@@ -179,13 +180,14 @@ MICRO = Profile(
     unassigned_variables_are_zero=True,
 )
 
-# The firmware that was measured is older than the wheel, and forms more of its ratios in float32.
+# A build with CMSIS-NN. Its source is older than the wheel, and forms more ratios in float32.
 _FIRMWARE = replace(
     MICRO,
     float32_ratios=frozenset({"SUB", "DIV", "RELU", "LEAKY_RELU", "ABS", "HARD_SWISH", "SVDF"}),
     float32_products=frozenset(
         {"FULLY_CONNECTED", "BATCH_MATMUL", "UNIDIRECTIONAL_SEQUENCE_LSTM", "RSQRT"}
     ),
+    transpose_conv_clamps_integers=False,
 )
 
 

@@ -42,7 +42,7 @@ def test_recordings_of_firmware(board, corpus):
             assert ours == checksums, model
 
 
-def quarter(op, type_="int8", broadcast=False):
+def quarter(op, type_="int8", broadcast=False, **options):
     """A node whose exact results are VALUES / 4."""
     shape = (1, 1, VALUES.size, 1)
     x, output = given(type_, VALUES.reshape(shape), scale=1.0), out(type_, scale=4.0)
@@ -50,7 +50,7 @@ def quarter(op, type_="int8", broadcast=False):
     if op == "MUL":
         return case(op, [x, const(np.ones(1 if broadcast else shape), type_, scale=1.0)], output)
     if op == "TRANSPOSE_CONV":
-        return case(op, [const(shape), one, x], output, **STEPS)
+        return case(op, [const(shape), one, x], output, **STEPS, **options)
     if op == "FULLY_CONNECTED":
         return case(op, [x, replace(one, shape=(1, 1))], output)
     if op in ("QUANTIZE", "BATCH_MATMUL"):
@@ -82,6 +82,13 @@ ONCE = (VALUES + 2) // 4
 def test_only_the_kernels_of_cmsis_nn_follow_its_rounding(node, double, single, backend):
     np.testing.assert_array_equal(first_output(node, DOUBLE, backend).ravel(), double)
     np.testing.assert_array_equal(first_output(node, SINGLE, backend).ravel(), single)
+
+
+@pytest.mark.parametrize(("type_", "want"), [("int8", TWICE), ("int16", ONCE)])
+def test_a_transposed_convolution_ignores_its_activation(type_, want, backend):
+    node = quarter("TRANSPOSE_CONV", type_, fused_activation_function=Activation.RELU)
+    np.testing.assert_array_equal(first_output(node, "micro", backend).ravel(), want.clip(0))
+    np.testing.assert_array_equal(first_output(node, DOUBLE, backend).ravel(), want)
 
 
 def test_every_invoke_of_an_integer_lstm_is_like_the_first_of_the_reference_kernel(backend):

@@ -19,6 +19,7 @@ from pytflite.kernels.base.checks import require, require_rank, require_same_typ
 from pytflite.kernels.base.custom_options import c_padding
 from pytflite.kernels.base.integer_inputs import integers
 from pytflite.kernels.base.scratch_limit import Part, buffer_bytes, length
+from pytflite.kernels.base.tensor_types import FLOATS
 from pytflite.kernels.base.window import Span, Window, add_patches, cell_counts, slide
 from pytflite.kernels.linear.conv import window_of
 from pytflite.kernels.linear.layer import Linear
@@ -113,6 +114,10 @@ class TransposeConv(Transposed):
     """Weights are [outputs, height, width, inputs]."""
 
     options = "TransposeConvOptions"
+
+    def activation(self, node: Node) -> int:
+        is_applied = node.profile.transpose_conv_clamps_integers or node.outputs[0].type in FLOATS
+        return super().activation(node) if is_applied else Activation.NONE
 
     def output_shape(self, node: Node) -> list[int]:
         (shape, _, x, *_), stored = node.inputs, node.outputs[0].record.shape
