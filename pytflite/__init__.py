@@ -1,6 +1,5 @@
 """A .tflite interpreter that you can see inside."""
 
-import importlib
 from typing import TYPE_CHECKING
 
 from pytflite.errors import (
@@ -11,9 +10,7 @@ from pytflite.errors import (
     UnsupportedError,
     UsageError,
 )
-from pytflite.interpreter import Interpreter
-from pytflite.interpreter.custom import Kernel
-from pytflite.interpreter.views import Node
+from pytflite.host import import_late as _import_late
 from pytflite.limits import Limits
 
 if TYPE_CHECKING:
@@ -29,6 +26,9 @@ if TYPE_CHECKING:
     from pytflite.commands.memory.memory import memory
     from pytflite.commands.run.run import run
     from pytflite.inputs.request import Inputs
+    from pytflite.interpreter import Interpreter
+    from pytflite.interpreter.custom import Kernel
+    from pytflite.interpreter.views import Node
 
 __version__ = "0.1.0"
 
@@ -57,9 +57,13 @@ __all__ = [
     "trace",
 ]
 
-# Imported on first use, so that a program that only runs a model does not pay for them.
+# Imported on first use, so that a program pays only for what it uses, and the command line is
+# ready for Ctrl-C before NumPy loads.
 _LAZY = {
     "Inputs": "inputs.request",
+    "Interpreter": "interpreter",
+    "Kernel": "interpreter.custom",
+    "Node": "interpreter.views",
     "bench": "commands.bench.bench",
     "check": "commands.check.check",
     "compare": "commands.compare.compare",
@@ -76,9 +80,11 @@ _LAZY = {
 if not TYPE_CHECKING:  # or type checkers would accept any name
 
     def __getattr__(name: str) -> object:
+        if name == "interpreter":
+            return _import_late(f"{__name__}.{name}")
         if name not in _LAZY:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(importlib.import_module(f"{__name__}.{_LAZY[name]}"), name)
+        return getattr(_import_late(f"{__name__}.{_LAZY[name]}"), name)
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *_LAZY})

@@ -4,8 +4,9 @@ Each class also derives from the built-in type that the native runtimes raise fo
 `except ValueError` in a program written for them keeps working.
 """
 
-import importlib
 from types import ModuleType
+
+from pytflite.host import import_late
 
 
 class Error(Exception):
@@ -55,8 +56,8 @@ class MissingExtraError(UsageError, ImportError):
 def import_extra(module: str, extra: str) -> ModuleType:
     """Import an optional dependency, or say which extra provides it."""
     try:
-        return importlib.import_module(module)
-    except ImportError as error:
+        return import_late(module)
+    except (ImportError, OSError) as error:  # the second is for a library that does not load
         raise MissingExtraError(
             f"this needs {module}, which could not be imported ({error}): "
             f'install pytflite with its "{extra}" extra'

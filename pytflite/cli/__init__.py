@@ -1,21 +1,18 @@
 """The command line: parsing, and nothing else. Each command's report is in commands/."""
 
 import importlib
-import io
 import logging
-import signal
 import sys
-import traceback
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Annotated
 
 import typer
 
-from pytflite import Error, __version__
+from pytflite import __version__
 from pytflite.cli import options
 from pytflite.cli.groups import with_groups_spelt_out
-from pytflite.render.terminal import Notes, fail
+from pytflite.cli.process import exit_after, open_standard_streams, orderly_termination
+from pytflite.render.terminal import Notes
 
 # Each is a module here, with a function called `command`.
 COMMANDS = (
@@ -34,42 +31,20 @@ COMMANDS = (
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Exit with 0, with 1 for a finding or a difference, or with 2 if the job could not be done."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    open_standard_streams()
     log = logging.getLogger("pytflite")
     notes, level = Notes(), log.level
     log.addHandler(notes)
     log.setLevel(logging.INFO)
     try:
-        with _orderly_termination():
-            _app(sys.argv[1:] if arguments is None else arguments)(arguments, prog_name="pytflite")
-    except Error as error:
-        fail(str(error))
-    except MemoryError as error:
-        fail(f"out of memory. {error}")
-    except Exception as error:
-        if hasattr(error, "__notes__"):  # it names the node or the file whose code raised it
-            fail("".join(traceback.format_exception(error)).rstrip())
-        if isinstance(error, OSError):
-            fail(str(error))
-        raise
+        app = _app(sys.argv[1:] if arguments is None else arguments)
+        with orderly_termination():
+            app(arguments, prog_name="pytflite")
+    except BaseException as ending:  # noqa: BLE001  (Typer always ends by raising)
+        exit_after(ending)
     finally:
         log.removeHandler(notes)
         log.setLevel(level)
-
-
-@contextmanager
-def _orderly_termination() -> Iterator[None]:
-    """`kill` and a closed terminal unwind the stack as Ctrl-C does, which removes draft files."""
-    endings = [ending for ending in signal.Signals if ending.name in ("SIGTERM", "SIGHUP")]
-    fatal = [ending for ending in endings if signal.getsignal(ending) == signal.SIG_DFL]
-    for ending in fatal:
-        signal.signal(ending, lambda number, _: sys.exit(128 + number))
-    try:
-        yield
-    finally:
-        for ending in fatal:
-            signal.signal(ending, signal.SIG_DFL)
 
 
 def _app(arguments: Sequence[str]) -> typer.Typer:

@@ -63,7 +63,7 @@ def _running(
         ),
     ] = None,
     backend: Annotated[
-        str, Option(metavar="|".join(BACKENDS), help="auto is jit where llvmlite is installed.")
+        str, Option(metavar="|".join(BACKENDS), help="auto is jit where that can be used.")
     ] = "auto",
     threads: Annotated[int, Option(min=1, metavar="N", help="Threads for the jit back end.")] = 1,
     signature: Signature = None,

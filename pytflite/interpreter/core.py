@@ -39,7 +39,7 @@ class Interpreter:
 
     `numerics` names the runtime whose integers it gives, such as "litert" or "micro". With none it
     gives LiteRT's reference integers, and the true value where those are wrong. `backend` is
-    "numpy", "jit", or "auto", which is "jit" where llvmlite is installed. With `arena_size`,
+    "numpy", "jit", or "auto", which is "jit" where that can be used. With `arena_size`,
     allocation fails, saying what is needed, if the memory plan takes more bytes than that.
     With `scratch_limit`, large layers run slice by slice in that many bytes of working memory.
     `custom_ops` maps an operator's name, custom or builtin, to a Kernel subclass or a function.
@@ -117,9 +117,9 @@ class Interpreter:
         self._graph.reset()
 
     def set_tensor(self, tensor_index: int, value: ArrayLike) -> None:
-        if not self._lock.acquire(False):
-            raise BadStateError(BUSY)
-        try:
+        try:  # as `Guard` explains
+            if not self._lock.acquire(False):
+                raise BadStateError(BUSY)
             if type(tensor_index) is int and type(value) is ndarray and self._main.is_ready:
                 tensor = self._inputs.get(tensor_index)
                 if tensor and value.dtype is tensor.dtype and value.shape == tensor.shape:
@@ -127,13 +127,16 @@ class Interpreter:
                     return
             values.write(self._tensor(tensor_index), value)
         finally:
-            self._lock.release()
+            try:  # noqa: SIM105
+                self._lock.release()
+            except RuntimeError:
+                pass
 
     def get_tensor(self, tensor_index: int, subgraph_index: int = 0) -> Array:
         """A copy of the tensor's values. As in LiteRT, rank 0 gives a NumPy scalar."""
-        if not self._lock.acquire(False):
-            raise BadStateError(BUSY)
-        try:
+        try:  # as `Guard` explains
+            if not self._lock.acquire(False):
+                raise BadStateError(BUSY)
             if type(tensor_index) is int and subgraph_index == 0 and self._main.is_ready:
                 tensor = self._ends.get(tensor_index)
                 if tensor is not None and tensor.shape:
@@ -141,7 +144,10 @@ class Interpreter:
             tensor = self._tensor(tensor_index, subgraph_index)
             return values.copy(values.view(self._subgraph(subgraph_index), tensor))
         finally:
-            self._lock.release()
+            try:  # noqa: SIM105
+                self._lock.release()
+            except RuntimeError:
+                pass
 
     def tensor(self, tensor_index: int) -> Callable[[], Array]:
         """A function that gives a view of the tensor's present memory."""

@@ -1,17 +1,21 @@
 """From the keywords of a public function to its `RunOptions`."""
 
-import importlib.util
+import logging
 from collections.abc import Callable
 from functools import partial
 from numbers import Integral
 
 import pytflite.kernels  # noqa: F401  (registers the built-in operators)
-from pytflite.errors import BadTypeError, BadValueError, import_extra
+from pytflite.errors import BadTypeError, BadValueError, MissingExtraError
+from pytflite.host import import_late
 from pytflite.interpreter.custom import OpsSource, runtime_kernels
+from pytflite.jit.availability import obstacle
 from pytflite.limits import Limits, current_limits
 from pytflite.numerics.profile import profile_named
 from pytflite.runtime.backend import Backend
 from pytflite.runtime.options import RunOptions
+
+log = logging.getLogger(__name__)
 
 BACKENDS = ("auto", "numpy", "jit")
 
@@ -47,12 +51,19 @@ def run_options(
 def _backend_named(name: str) -> Callable[[int], Backend]:
     if name not in BACKENDS:
         raise BadValueError(f"backend must be one of {', '.join(BACKENDS)}, not {name!r}")
-    if name == "numpy" or (name == "auto" and importlib.util.find_spec("llvmlite") is None):
-        return Backend
-    import_extra("llvmlite", "jit")
-    from pytflite.jit.backend import JitBackend
+    return Backend if name == "numpy" else partial(_jit_backend, falls_back=name == "auto")
 
-    return partial(JitBackend, falls_back=name == "auto")
+
+def _jit_backend(threads: int, falls_back: bool) -> Backend:
+    """Chosen for each graph, as a cluster's workers may not have what their client has."""
+    if (error := obstacle()) is None:
+        backend: Backend = import_late("pytflite.jit.backend").JitBackend(threads, falls_back)
+        return backend
+    if not falls_back:
+        raise type(error)(*error.args)
+    if not isinstance(error, MissingExtraError):
+        log.info("running on NumPy: %s", error)
+    return Backend(threads)
 
 
 def _positive(name: str, value: int | None) -> int | None:

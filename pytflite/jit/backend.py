@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 
+from pytflite.host import fork_waits
 from pytflite.jit.lower.partition import lower_each, lower_nodes
 from pytflite.jit.native.compiler import load_routines
 from pytflite.jit.native.linker import link
@@ -62,6 +63,7 @@ class JitBackend(Backend):
         self._compile_seconds[subgraph] = time.perf_counter() - start
         return tasks
 
+    @fork_waits()  # lowering imports modules
     def _compile(
         self, calls: Iterable[LoweredCall | NumpyCall], nodes: Sequence[Node]
     ) -> tuple[Program, list[Task]]:

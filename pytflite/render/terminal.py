@@ -3,7 +3,7 @@
 import logging
 import sys
 from collections.abc import Iterator
-from typing import NoReturn
+from contextlib import suppress
 
 from rich.console import Console
 from rich.text import Text
@@ -38,17 +38,18 @@ def _lines(report: Report, width: int) -> Iterator[Line]:
             yield Line(part) if isinstance(part, str) else part
 
 
+def to_standard_error(text: str) -> None:
+    """If that is closed or full, there is nowhere to say so, and the job goes on."""
+    with suppress(OSError):
+        print(text, file=sys.stderr)
+
+
 def complain(message: str) -> None:
-    print("error:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
-
-
-def fail(message: str) -> NoReturn:
-    complain(message)
-    sys.exit(2)
+    to_standard_error("error: " + "\n".join(map(printable, message.split("\n"))))
 
 
 class Notes(logging.Handler):
     """Prints what the library logs, one line for each record."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        print("note:", printable(record.getMessage()), file=sys.stderr)
+        to_standard_error(f"note: {printable(record.getMessage())}")

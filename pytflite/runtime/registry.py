@@ -1,12 +1,12 @@
 """Which kernel runs which operator."""
 
-import importlib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TypeVar
 
 from pytflite.format.enums import BUILTIN_CODES
 from pytflite.format.records import OperatorRecord
+from pytflite.host import import_late
 from pytflite.runtime.declarations import Declarations
 from pytflite.runtime.node import Kernel
 
@@ -37,12 +37,12 @@ class _Registry(Mapping[str, Registration]):
         for module in self.modules:
             if op in _REGISTERED:
                 break
-            importlib.import_module(module)
+            import_late(module)
         return _REGISTERED[op]
 
     def __iter__(self) -> Iterator[str]:
         for module in self.modules:
-            importlib.import_module(module)
+            import_late(module)
         return iter(sorted(_REGISTERED))
 
     def __len__(self) -> int:
@@ -56,7 +56,9 @@ def register(op: str, max_version: int = 1) -> Callable[[K], K]:
     """Make the decorated class the kernel for `op`: a builtin's name or a custom operator's."""
 
     def add(kernel: K) -> K:
-        assert op not in _REGISTERED, f"{op} is registered twice"
+        # A module registers its kernels again if Ctrl-C stopped its first import.
+        earlier = _REGISTERED[op].kernel if op in _REGISTERED else kernel
+        assert repr(earlier) == repr(kernel), f"{op} is registered twice"
         _REGISTERED[op] = Registration(op, kernel, max_version)
         return kernel
 

@@ -160,13 +160,16 @@ class Subgraph:
     def invoke(self) -> bool:
         """Run as an entry point."""
         lock = self.guard.lock
-        if not lock.acquire(False):
-            raise BadStateError(BUSY)
-        try:
+        try:  # as `Guard` explains
+            if not lock.acquire(False):
+                raise BadStateError(BUSY)
             self._begin()
             return self.run()
         finally:
-            lock.release()
+            try:  # noqa: SIM105
+                lock.release()
+            except RuntimeError:
+                pass
 
     def run(self) -> bool:
         """Whether it ran to the end. A streaming operator may stop it early."""

@@ -3,7 +3,9 @@ from tests.support.manual import python
 
 
 def test_importing_loads_no_command_line_library_and_no_extra():
-    loaded = set(python("-c", "import sys, pytflite; print(*sys.modules)").split())
+    loaded = set(
+        python("-c", "from pytflite import Interpreter; import sys; print(*sys.modules)").split()
+    )
     assert "pytflite.interpreter" in loaded
     assert not loaded & {"typer", "rich", "PIL", "soundfile", "llvmlite"}
     assert not loaded & {"pytflite.commands", "pytflite.render"}

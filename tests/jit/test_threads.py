@@ -15,7 +15,7 @@ from tests.support.cases import check
 def share_even_small_work(monkeypatch):
     monkeypatch.setattr(threads_module, "_LEAST_WORK_TO_WAKE_FOR", 0)
     monkeypatch.setattr(threads_module, "_LEAST_WORK_IN_A_TICKET", 1)
-    monkeypatch.setattr(os, "cpu_count", lambda: 8)
+    monkeypatch.setattr(threads_module, "usable_processors", lambda: 8)
 
 
 def interpreter(threads):

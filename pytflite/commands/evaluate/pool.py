@@ -1,20 +1,13 @@
 """Spreads samples over local processes or a Dask cluster, each as an Executor."""
 
-import multiprocessing
 from collections.abc import Iterator
-from concurrent.futures import (
-    FIRST_COMPLETED,
-    CancelledError,
-    Executor,
-    Future,
-    ProcessPoolExecutor,
-    wait,
-)
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, Future, wait
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from itertools import islice
 
 from pytflite.commands.evaluate.dataset import Dataset
+from pytflite.commands.evaluate.processes import ProcessPool
 from pytflite.commands.evaluate.worker import Job, Outcome, classify_batch
 from pytflite.errors import BadStateError, BadValueError, import_extra
 
@@ -24,10 +17,9 @@ _BATCHES_PER_WORKER = 2  # one running, and one on its way
 
 @contextmanager
 def local_pool(jobs: int) -> Iterator[tuple[Executor, int]]:
-    # A forked child would inherit the locks of the JIT's and the BLAS's threads.
-    with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as executor:
+    with ProcessPool(jobs) as executor:
         try:
-            yield executor, jobs
+            yield executor, executor.size
         except BrokenProcessPool as error:
             raise BadStateError(
                 "a worker process died. It may have run out of memory, or the calling script may "

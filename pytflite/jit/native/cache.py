@@ -26,10 +26,10 @@ _PATTERN = "*.jit"
 
 def cached(key: Iterable[str], compile_: Callable[[], bytes]) -> bytes:
     """What `compile_` returns, which must depend on nothing but `key` and our source."""
-    name = hashlib.sha256("\n".join([source_digest(PACKAGE), *key]).encode()).hexdigest()
-    folder = _private_folder()
-    if folder is None:
+    source = source_digest(PACKAGE)
+    if source is None or (folder := _private_folder()) is None:
         return compile_()
+    name = hashlib.sha256("\n".join([source, *key]).encode()).hexdigest()
     path = folder / _PATTERN.replace("*", name)
     with suppress(OSError):
         stored = path.read_bytes()
@@ -52,11 +52,13 @@ def _seal(path: Path, code: bytes) -> bytes:
 
 def _private_folder() -> Path | None:
     """Its files are run as code, so nobody else may be able to write there."""
-    folder = Path(os.environ.get(CACHE_VARIABLE) or platformdirs.user_cache_dir("pytflite"))
     try:
+        # With no home folder, this raises, where older platformdirs would give a folder named "~".
+        named = os.environ.get(CACHE_VARIABLE) or platformdirs.user_cache_dir("pytflite")
+        folder = Path(named).expanduser()
         folder.mkdir(0o700, parents=True, exist_ok=True)
         status = folder.stat()
-    except OSError:
+    except (OSError, RuntimeError):
         return None
     if os.name != "posix":
         return folder
@@ -74,8 +76,11 @@ def _drop_oldest(folder: Path) -> None:
 
 
 @functools.cache
-def source_digest(package: Path) -> str:
-    """A hash of the Python files of the layers that generated code can depend on."""
+def source_digest(package: Path) -> str | None:
+    """A hash of the Python files of the layers that generated code can depend on.
+
+    A frozen or zipped program has no such files, and so nothing to tell its versions apart by.
+    """
     paths = [str(path) for path in package.glob("*.py")]
     for layer in SOURCE_LAYERS:
         for folder, subfolders, names in os.walk(package / layer):
@@ -85,4 +90,4 @@ def source_digest(package: Path) -> str:
     for path in sorted(paths):
         with open(path, "rb", buffering=0) as file:  # noqa: PTH123  (pathlib doubles the time)
             digest.update(file.read())
-    return digest.hexdigest()
+    return digest.hexdigest() if paths else None

@@ -2,17 +2,23 @@
 
 import functools
 import threading
+import weakref
 from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
 
 import llvmlite
 import llvmlite.binding as llvm
 import numpy as np
 
+from pytflite.errors import UnsupportedError
+from pytflite.host import fork_waits, uninterrupted
 from pytflite.jit.codegen.module import function_name, module_text
 from pytflite.jit.codegen.routine import Routine
 from pytflite.jit.codegen.target import Target
 from pytflite.jit.native.cache import cached
 from pytflite.jit.plan.program import Program
+
+T = TypeVar("T")
 
 _LLVM_LOCK = threading.Lock()  # LLVM's global context serves one thread at a time
 
@@ -31,25 +37,58 @@ def target_machine(target: Target) -> llvm.TargetMachine:
     )
 
 
+def _in_llvm(work: Callable[[], T]) -> T:
+    """Do `work`, which calls llvmlite. Half done, it could leave a lock held or free twice."""
+
+    def alone() -> T:
+        with fork_waits(), _LLVM_LOCK:
+            return work()
+
+    return uninterrupted(alone)
+
+
+def require_executable_memory() -> None:
+    """LLVM does not report that its code could not be made executable, and a call would crash."""
+    try:
+        llvm.check_jit_execution()
+    except OSError as error:
+        raise UnsupportedError(
+            "the system does not let this process make memory executable, as the jit back end must"
+        ) from error
+
+
 def compile_text(text: str, target: Target) -> bytes:
     """An object file. The IR is already vector code, so no optimiser runs over it."""
-    with _LLVM_LOCK, llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
-        module.verify()
-        return bytes(target_machine(target).emit_object(module))
+
+    def compile_() -> bytes:
+        with (
+            llvm.create_context() as context,
+            llvm.parse_assembly(text, context) as module,
+            target_machine(target) as machine,
+        ):
+            module.verify()
+            return bytes(machine.emit_object(module))
+
+    return _in_llvm(compile_)
 
 
 class Library:
     """An object file's code, loaded into this process. Dropping it unloads the code."""
 
     def __init__(self, object_file: bytes, names: Iterable[str], target: Target) -> None:
-        with _LLVM_LOCK:
-            # llvmlite's memory manager keeps constants within reach of the code.
-            self._engine = llvm.create_mcjit_compiler(
-                llvm.parse_assembly(""), target_machine(target), use_lmm=True
-            )
-            self._engine.add_object_file(llvm.ObjectFileRef.from_data(object_file))
-            self._engine.finalize_object()
-        self.addresses: list[int] = [self._engine.get_function_address(name) for name in names]
+        self.addresses = _in_llvm(lambda: self._load(object_file, names, target))
+
+    def _load(self, object_file: bytes, names: Iterable[str], target: Target) -> list[int]:
+        require_executable_memory()  # a process may give that up at any time
+        # llvmlite's memory manager keeps constants within reach of the code.
+        engine = llvm.create_mcjit_compiler(
+            llvm.parse_assembly(""), target_machine(target), use_lmm=True
+        )
+        # Not at exit, when the host's own handlers and threads may still run the code.
+        weakref.finalize(self, fork_waits()(engine.close)).atexit = False
+        engine.add_object_file(llvm.ObjectFileRef.from_data(object_file))
+        engine.finalize_object()
+        return [engine.get_function_address(name) for name in names]
 
 
 def compile_cached(key: Iterable[str], text: Callable[[], str], target: Target) -> bytes:

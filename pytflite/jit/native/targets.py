@@ -1,17 +1,21 @@
 """The processors that we make code for, and which of them this one is."""
 
+import ctypes
 import functools
 import os
+import sys
 
 import llvmlite.binding as llvm
-import numpy as np
 
 from pytflite.errors import BadValueError
+from pytflite.host import fork_waits
 from pytflite.jit.codegen.ir import I8, I16, U8
 from pytflite.jit.codegen.target import Dot, Target
 
 TARGET_VARIABLE = "PYTFLITE_TARGET"
 
+_AT_HWCAP, _HWCAP_ASIMDDP = 16, 1 << 20  # Linux's elf.h and asm/hwcap.h
+_PF_ARM_V82_DP = 43  # Windows' winnt.h
 
 _AVX2 = ("avx2", "fma")
 _AVX512 = (*_AVX2, "avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512vnni")
@@ -61,14 +65,24 @@ def _host_features() -> set[str]:
     triple = llvm.get_process_triple()
     if triple.startswith("x86_64"):
         return {name for name, enabled in llvm.get_host_cpu_features().items() if enabled}
-    if triple.startswith(("aarch64", "arm64")):  # where LLVM does not look for the dot product
-        simd = np.show_config("dicts")["SIMD Extensions"]
-        found = {*simd.get("baseline", ()), *simd.get("found", ())}
-        return {"neon", "dotprod"} if "ASIMDDP" in found else {"neon"}
+    if triple.startswith(("aarch64", "arm64")):
+        return {"neon", "dotprod"} if _has_arm_dot_product() else {"neon"}
     return set()
 
 
+def _has_arm_dot_product() -> bool:
+    """LLVM does not look for it, so the system is asked."""
+    if sys.platform == "darwin":  # every Mac with an Arm processor
+        return True
+    if sys.platform == "win32":
+        return bool(ctypes.windll.kernel32.IsProcessorFeaturePresent(_PF_ARM_V82_DP))
+    if sys.platform in ("linux", "android"):
+        return bool(ctypes.CDLL(None).getauxval(ctypes.c_ulong(_AT_HWCAP)) & _HWCAP_ASIMDDP)
+    return False
+
+
 @functools.cache
+@fork_waits()
 def available_targets() -> list[str]:
     present = _host_features()
     return [name for name, target in TARGETS.items() if present.issuperset(target.features)]

@@ -1,12 +1,16 @@
 """Cuts stages into the driver's tickets, deals them to threads, and keeps those threads."""
 
 import os
+import weakref
 from collections.abc import Callable, Iterable, Sequence
-from itertools import chain, pairwise
+from functools import partial
+from itertools import chain, islice, pairwise
+from queue import SimpleQueue
 from typing import NamedTuple
 
 import numpy as np
 
+from pytflite.host import start_thread, usable_processors
 from pytflite.runtime.arena import aligned_bytes
 
 _TICKETS_PER_THREAD = 4
@@ -92,19 +96,34 @@ def _in_order_for(thread: int, threads: int, tickets: list[Ticket]) -> list[Tick
     return tickets[begin:end] + (tickets[end:] + tickets[:begin])[::-1]
 
 
+_Job = tuple[Callable[[int], None], int]
+
+
 class Workers:
-    """Helper threads that sleep between calls, and end when this is dropped."""
+    """Helper threads that sleep between calls, and end when this is dropped.
+
+    An executor would refuse work once the main thread has ended, and Ctrl-C can leave its locks
+    held. If no helper can be started, the caller does all the work.
+    """
 
     def __init__(self, threads: int) -> None:
-        self.threads = min(threads, os.cpu_count() or 1)  # with the caller's
+        self.threads = min(threads, usable_processors())  # with the caller's
         self._process: int | None = None
 
     def start(self, help_: Callable[[int], None], numbers: Iterable[int]) -> None:
         """Have a thread call `help_` with each number, and do not wait."""
         if self._process != os.getpid():  # a forked child has none of its parent's threads
-            from concurrent.futures import ThreadPoolExecutor  # slow to import
-
+            self._jobs: SimpleQueue[_Job | None] = SimpleQueue()
+            weakref.finalize(self, self._jobs.put, None).atexit = False
+            serve = partial(_serve, self._jobs)
+            self._helpers = sum(start_thread(serve, daemon=True) for _ in range(self.threads - 1))
             self._process = os.getpid()
-            self._pool = ThreadPoolExecutor(self.threads - 1, "pytflite")
-        for number in numbers:
-            self._pool.submit(help_, number)
+        for number in islice(numbers, self._helpers):
+            self._jobs.put((help_, number))
+
+
+def _serve(jobs: SimpleQueue[_Job | None]) -> None:
+    while job := jobs.get():
+        job[0](job[1])
+        del job  # which would keep the interpreter alive
+    jobs.put(None)  # for the next helper
