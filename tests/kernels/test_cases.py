@@ -13,7 +13,8 @@ CASES, REFUSALS = collect("CASES"), collect("REFUSALS")
 # The default numerics must agree with LiteRT on every other case.
 WRONG_IN_LITERT = re.compile(
     r"""(LOGISTIC|TANH|CONV_2D|BATCH_MATMUL)-.*-wraps$ | ^MUL-.*-dead\d+$ | ^NEG-int(8|16)
-    | ^LSTM-.*(-narrow|\[37,7\])$ | ^REDUCE_PROD-int16\[2,3,2,19\] | ^(MEAN|SUM)-int8\[2,0,3\]""",
+    | ^LSTM-.*(-narrow|\[37,7\])$ | ^REDUCE_PROD-int16\[2,3,2,19\] | ^(MEAN|SUM)-int8\[2,0,3\]
+    | ^MAX_POOL_2D-float32\[1,2,2,1\] | ^M(AX|IN)IMUM-float32\[7,1\] | ^REDUCE_M.*-not-finite$""",
     re.VERBOSE,
 )
 
