@@ -1,6 +1,8 @@
 """A tensor's stored bytes to an array, and back."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -23,23 +25,39 @@ def unpack(record: TensorRecord, data: memoryview) -> Array:
     """A constant's values, read-only: a view of the file, unless it is packed or sparse."""
     if record.type is TensorType.STRING:
         return unpack_strings(record, data)
-    try:
+    with _naming(record):
         if record.sparsity:
             values = _expanded(record, record.sparsity, data)
         else:
             values = _values(record.type, math.prod(record.shape), data)
-    except ModelError as error:
-        form = f"{'sparse ' if record.sparsity else ''}{record.type}{list(record.shape)}"
-        raise ModelError(f"tensor {record.name!r} is {form}, and {error}") from None
     values.setflags(write=False)
     return values.reshape(record.shape)
 
 
-def _values(type_: TensorType, count: int, data: memoryview) -> Array:
-    dtype = type_.dtype
-    size = (count * _STORED_BITS.get(type_, 8 * dtype.itemsize) + 7) // 8
+def require_whole(record: TensorRecord, data: memoryview) -> None:
+    """Refuse a dense constant whose buffer is too short, without unpacking it."""
+    with _naming(record):
+        _stored_size(record.type, math.prod(record.shape), data)
+
+
+@contextmanager
+def _naming(record: TensorRecord) -> Iterator[None]:
+    try:
+        yield
+    except ModelError as error:
+        form = f"{'sparse ' if record.sparsity else ''}{record.type}{list(record.shape)}"
+        raise ModelError(f"tensor {record.name!r} is {form}, and {error}") from None
+
+
+def _stored_size(type_: TensorType, count: int, data: memoryview) -> int:
+    size = (count * _STORED_BITS.get(type_, 8 * type_.dtype.itemsize) + 7) // 8
     if len(data) < size:
         raise ModelError(f"it takes {size:,} bytes, but its buffer has {len(data):,}")
+    return size
+
+
+def _values(type_: TensorType, count: int, data: memoryview) -> Array:
+    dtype, size = type_.dtype, _stored_size(type_, count, data)
     if not count:
         return np.empty(0, dtype)
     if bits := PACKED_BITS.get(type_):  # several to a byte, the lowest bits first

@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 from enum import Enum
+from functools import cached_property
 
 import numpy as np
 
 from pytflite.arrays import Array, Shape
 from pytflite.errors import ModelError, OperatorError
-from pytflite.format.enums import TensorType
-from pytflite.format.packing import is_expanded, unpack
+from pytflite.format.enums import PACKED_BITS, TensorType
+from pytflite.format.packing import is_expanded, require_whole, unpack
 from pytflite.format.records import ABSENT, Quantization, TensorRecord
 from pytflite.limits import current_limits
 from pytflite.runtime.budget import Budget
@@ -39,10 +41,26 @@ class Tensor:
         self.dtype = record.type.dtype
         self.shape: Shape = record.shape
         self.storage = Storage.STATE if record.is_variable else Storage.ARENA
-        self.data: Array = _UNALLOCATED
+        self.stored: memoryview | None = None  # a dense constant's bytes, as the file has them
+        self.data = _UNALLOCATED
 
     def __repr__(self) -> str:
         return f"tensor {self.index} {self.name!r} {self.type}{list(self.shape)}"
+
+    @cached_property
+    def data(self) -> Array:
+        """A plain attribute, except that a packed constant is unpacked only when it is read."""
+        assert self.stored is not None
+        return self._unpack(self.stored)
+
+    def rows(self, start: int, count: int) -> Array:
+        """Some rows of a constant matrix. If they begin on a byte, no others are unpacked."""
+        bits, shape = PACKED_BITS.get(self.type), (min(count, self.shape[0] - start), self.shape[1])
+        if self.stored is None or not bits or start * shape[1] * bits % 8:
+            return self.data[start : start + count]
+        return unpack(
+            replace(self.record, shape=shape), self.stored[start * shape[1] * bits // 8 :]
+        )
 
     @property
     def ndim(self) -> int:
@@ -67,7 +85,7 @@ class Tensor:
 
     @property
     def is_allocated(self) -> bool:
-        return self.data is not _UNALLOCATED
+        return self.stored is not None or self.data is not _UNALLOCATED
 
     @property
     def quantization(self) -> Quantization | None:
@@ -141,13 +159,20 @@ class Tensor:
         self.storage, self.shape, self.data = Storage.ARENA, self.record.shape, _UNALLOCATED
 
     def load_constant(self, data: memoryview) -> None:
+        if self.type in PACKED_BITS and not self.record.sparsity:
+            require_whole(self.record, data)
+            vars(self).pop("data", None)
+        else:
+            self.data = self._unpack(data)
+        self.storage, self.stored = Storage.CONSTANT, None if self.record.sparsity else data
+
+    def _unpack(self, data: memoryview) -> Array:
         size = self.nbytes if is_expanded(self.record) else 0
         if self.type is TensorType.STRING:  # each tensor that shares the buffer copies it
             size += len(data)
         self.budget.require(size, self)
-        self.storage, self.data = Storage.CONSTANT, unpack(self.record, data)
-        if size:
-            self.budget.count(self.data, size)
+        values = unpack(self.record, data)
+        return self.budget.count(values, size) if size else values
 
     def validate(self) -> None:
         """Refuse a record that no kernel should have to think about."""

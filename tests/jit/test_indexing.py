@@ -28,6 +28,8 @@ FAULTS = [
     real("GATHER", TABLE, const([1, FAR])),
     real("GATHER_ND", TABLE, given("int32", [[0, 4], [-FAR, 0]])),
     real("GATHER_ND", TABLE, given("int64", [[4, 3, 3]])),
+    real("EMBEDDING_LOOKUP", given("int32", [4, 5]), TABLE),
+    real("EMBEDDING_LOOKUP", given("int32", [-1]), const(rand("int4", (3, 8), scale=0.1))),
     real("SLICE", TABLE, given("int32", [0, 3, 0]), const([5, 2, 3])),
     real("SLICE", TABLE, given("int64", [0, 0, -1]), const([1, 1, 3])),
     integer("DIV", given("int32", [1, 2]), given("int32", [-1, 0])),

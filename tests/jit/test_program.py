@@ -15,6 +15,7 @@ from pytflite.jit.lower import dispatch, partition
 from pytflite.jit.native.compiler import load_routines
 from pytflite.jit.native.linker import link
 from pytflite.jit.plan.program import NativeCall, NumpyCall, Program, WorkspaceBuffer
+from pytflite.jit.plan.recipes import Recipe
 from tests.jit.nets import INT8_NET, NETS
 from tests.support.build import Net, const, out, rand
 from tests.support.cases import case, check
@@ -42,7 +43,10 @@ def with_an_arctangent_between():
 
 class RecordsOnly(pickle.Unpickler):
     def find_class(self, module, name):
-        assert module == Program.__module__ or module.startswith("numpy"), (module, name)
+        assert module in (Program.__module__, Recipe.__module__) or module.startswith("numpy"), (
+            module,
+            name,
+        )
         return super().find_class(module, name)
 
 

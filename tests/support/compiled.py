@@ -24,7 +24,7 @@ NEVER_COMPILED = {
     *("COMPLEX_ABS", "IMAG", "REAL"),
     *("CONV_3D", "CONV_3D_TRANSPOSE", "aeq.hadamard_rotation"),
     *("SCATTER_ND", "SPARSE_TO_DENSE"),
-    *("EMBEDDING_LOOKUP", "EMBEDDING_LOOKUP_SPARSE", "LSH_PROJECTION", "SKIP_GRAM"),
+    *("EMBEDDING_LOOKUP_SPARSE", "LSH_PROJECTION", "SKIP_GRAM"),
     *("BROADCAST_ARGS", "RANGE", "REVERSE_SEQUENCE"),
     *("CUMSUM", "REDUCE_WINDOW", "SEGMENT_SUM"),
     *(f"UNSORTED_SEGMENT_{kind}" for kind in ("MAX", "MIN", "PROD", "SUM")),
@@ -53,11 +53,16 @@ def has_unusual_quantization(node, x, y):
 
 
 def has_unusual_weights(node, x, y):
-    """They come at run time or are blockwise, or their int16 sums may pass 32 bits."""
+    """They come at run time or in odd blocks, or their int16 sums may pass 32 bits."""
     how = node.kernel.weighted_sum
-    if not all(t.is_constant for t in (how.operands.weights, how.operands.bias) if t):
+    weights, bias = how.operands.weights, how.operands.bias
+    if not weights.is_constant:
         return True
+    if blocks := weights.record.block_quantization:
+        return blocks.block_size % 8
     if type(how) is IntegerWeightedSum:
+        if bias and not bias.is_constant:
+            return True
         return how.is_wide and (how.largest_sum >= 2**31 or how.input_zero_point != 0)
     return type(how) not in (FloatWeightedSum, HybridWeightedSum)
 

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 DType = np.dtype[Any]
-BOOL, I8, U8, I16, I32, U32, I64, U64, F32, F64 = (
-    np.dtype(code) for code in ("?", "i1", "u1", "i2", "i4", "u4", "i8", "u8", "f4", "f8")
-)
+BOOL, I8, I16, I32, I64 = (np.dtype(code) for code in ("?", "i1", "i2", "i4", "i8"))
+U8, U16, U32, U64 = (np.dtype(code) for code in ("u1", "u2", "u4", "u8"))
+F16, F32, F64 = (np.dtype(code) for code in ("f2", "f4", "f8"))
 
 
 def type_name(dtype: DType, lanes: int = 1) -> str:
     if dtype.kind == "f":
-        element = "float" if dtype.itemsize == 4 else "double"
+        element = {2: "half", 4: "float", 8: "double"}[dtype.itemsize]
     else:
         element = "i1" if dtype.kind == "b" else f"i{8 * dtype.itemsize}"
     return element if lanes == 1 else f"<{lanes} x {element}>"
@@ -328,6 +328,12 @@ class Pointer:
         else:
             stored, address = value.astype(self.dtype), self._address(at)
             self.f.lines.append(f"store {stored}, ptr {address}, align 1")
+
+    def prefetch(self, at: Position) -> None:
+        """A hint, which is harmless at any address."""
+        address = self._address(at)
+        self.f.declarations.add("declare void @llvm.prefetch.p0(ptr, i32, i32, i32)")
+        self.f.lines.append(f"call void @llvm.prefetch.p0(ptr {address}, i32 0, i32 3, i32 1)")
 
     def moved(self, by: Position) -> "Pointer":
         return Pointer(self.f, self._address(by), self.dtype)

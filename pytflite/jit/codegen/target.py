@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from pytflite.jit.codegen.ir import F32, I32, DType, Value
+from pytflite.jit.codegen.ir import F32, I8, I32, U8, DType, Value
 
 
 class Dot(NamedTuple):
@@ -35,6 +35,8 @@ class Dot(NamedTuple):
 
 
 FLOAT_DOT = Dot(F32, F32, 1)
+# AVX2's product of bytes. Its sums have 16 bits and saturate, so it suits only small weights.
+PAIR_DOT = Dot(U8, I8, 4, "x86.avx2.pmadd.ub.sw", accumulates=False)
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,11 @@ class Target:
     registers: int
     word_dot: Dot  # for 16-bit inputs, and weights that need more than 8 bits
     byte_dot: Dot | None = None
+
+    @property
+    def nibble_dot(self) -> Dot:
+        """For weights of four bits."""
+        return self.byte_dot or (PAIR_DOT if "avx2" in self.features else self.word_dot)
 
     def fitted(self, channels: int) -> "Target":
         """With half-width vectors for very few channels, where the processor has them."""

@@ -24,6 +24,7 @@ LOWERED_IN = {
     "elementwise.cast": "unary",
     "elementwise.quantize": "unary",
     "elementwise.select": "select",
+    "indexing.embedding": "embedding",
     "indexing.gather": "indexing",
     "indexing.scatter": "indexing",
     "indexing.search": "search",

@@ -14,6 +14,7 @@ from pytflite.jit.codegen.vector.fixed_point import clamp_narrow, round_to_even,
 from pytflite.jit.lower.reduce_axes import reduce_axes
 from pytflite.jit.plan.builder import Builder, LazyArray
 from pytflite.kernels.linear.weighted_sums import HybridMethod
+from pytflite.numerics.hybrid import LEAST_RANGE
 
 
 class QuantizedRows(NamedTuple):
@@ -28,6 +29,16 @@ def quantize_rows(
     builder: Builder, x: LazyArray, axes: int, method: HybridMethod, dtype: DType = I16
 ) -> QuantizedRows:
     """A row is the last `axes`. The steps are int8, or uint8, or int16 with no zero point."""
+    key = quantize_rows, axes, method, dtype
+    if key not in x.forms:  # layers often share their input, as queries, keys and values do
+        x.forms[key] = _quantize_rows(builder, x, axes, method, dtype)
+    rows: QuantizedRows = x.forms[key]
+    return rows
+
+
+def _quantize_rows(
+    builder: Builder, x: LazyArray, axes: int, method: HybridMethod, dtype: DType
+) -> QuantizedRows:
     row = range(len(x.shape) - axes, len(x.shape))
     low = reduce_axes(builder, x, row, Reducer(formula(_lowest), -0.0, F32))
     high = reduce_axes(builder, x, row, Reducer(formula(_highest), 0, F32))
@@ -93,7 +104,7 @@ def _quantize_as_xnnpack(
 
 
 def _xnnpack_factor(low: Value, high: Value) -> Value:
-    return low.compare("eq", high).where(low.like(1), low.like(255) / (high - low))
+    return _is_blank(low, high).where(low.like(1), low.like(255) / (high - low))
 
 
 def _xnnpack_zero_point(low: Value, high: Value, factor: Value) -> Value:
@@ -116,14 +127,18 @@ def _highest(a: Value, b: Value) -> Value:
     return a.view(I32).max(b.view(I32)).view(F32)
 
 
+def _is_blank(low: Value, high: Value) -> Value:
+    return (high - low).compare("lt", LEAST_RANGE)
+
+
 def _true_scale(scale: Value, low: Value, high: Value) -> Value:
     """Integers cannot carry a NaN through the product, so the scale does."""
-    return low.compare("eq", high).where(scale.like(0), scale) + (low * 0 + high * 0)
+    return _is_blank(low, high).where(scale.like(0), scale) + (low * 0 + high * 0)
 
 
 def _asymmetric_scale(low: Value, high: Value) -> Value:
     scale = (high - low).astype(F64) / 255
-    return low.compare("eq", high).where(scale.like(1), scale)
+    return _is_blank(low, high).where(scale.like(1), scale)
 
 
 def _zero_point(low: Value, scale: Value) -> Value:
@@ -135,7 +150,7 @@ def _asymmetric(x: Value, factor: Value, zero_point: Value) -> Value:
 
 
 def _largest(low: Value, high: Value) -> Value:
-    return low.compare("eq", high).where(low.like(127), (-low).max(high))
+    return _is_blank(low, high).where(low.like(127), (-low).max(high))
 
 
 def _symmetric(x: Value, factor: Value) -> Value:

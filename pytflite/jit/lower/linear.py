@@ -2,20 +2,20 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-
-import numpy as np
 
 from pytflite.arrays import Array
 from pytflite.jit.codegen.formula import formula
-from pytflite.jit.codegen.ir import I8, I16, I64, U8
+from pytflite.jit.codegen.ir import I8, I64, U8
 from pytflite.jit.codegen.target import FLOAT_DOT
 from pytflite.jit.codegen.vector import basic
 from pytflite.jit.lower.dispatch import lower, only_if
-from pytflite.jit.lower.hybrid import quantize_rows, scale_sums
-from pytflite.jit.lower.linear_map import BoundedInput, LinearMap
+from pytflite.jit.lower.hybrid_products import hybrid_sums, keeps_nibbles, nibble_sums
+from pytflite.jit.lower.linear_map import BoundedInput, LinearMap, Origin
 from pytflite.jit.lower.requantize import requantize, requantize_channels
 from pytflite.jit.plan.builder import Builder, LazyArray
+from pytflite.jit.plan.recipes import plain_weights
 from pytflite.kernels.linear.conv import Conv2D, DepthwiseConv2D
 from pytflite.kernels.linear.fully_connected import FullyConnected
 from pytflite.kernels.linear.weighted_sums import (
@@ -25,8 +25,11 @@ from pytflite.kernels.linear.weighted_sums import (
     WeightedSum,
 )
 from pytflite.runtime.node import Node
+from pytflite.runtime.tensor import Tensor
 
 Arrange = Callable[[Array], LinearMap]
+
+_WORTH_SHARING = 2**15  # weights
 
 
 @lower.register
@@ -50,41 +53,61 @@ def _(kernel: DepthwiseConv2D, node: Node, builder: Builder) -> None:
 def _(kernel: FullyConnected, node: Node, builder: Builder) -> None:
     x, depth = builder[node.inputs[0]], node.inputs[1].shape[1]
     rows = builder.reshape(x, (*node.outputs[0].shape[:-1], depth))
-    builder[node.outputs[0]] = linear(
-        builder, kernel.weighted_sum, rows, lambda weights: LinearMap(weights[:, None, None])
-    )
+    weighted_sum = kernel.weighted_sum
+    if keeps_nibbles(weighted_sum, builder):
+        sums = nibble_sums(builder, weighted_sum, rows)
+        builder[node.outputs[0]] = _bias_and_clamp(builder, weighted_sum, sums)
+        return
+
+    def arrange(weights: Array) -> LinearMap:
+        is_shared = len(node.context.model.signatures) > 1 and weights.size >= _WORTH_SHARING
+        return LinearMap(weights[:, None, None], is_shared=is_shared)
+
+    builder[node.outputs[0]] = linear(builder, weighted_sum, rows, arrange)
 
 
 def linear(
     builder: Builder, weighted_sum: WeightedSum, x: LazyArray, arrange: Arrange
 ) -> LazyArray:
     weights, bias = weighted_sum.operands.weights, weighted_sum.operands.bias
-    only_if(
-        weights.is_constant and (bias is None or bias.is_constant),
-        "its weights or its bias are not constant",
-    )
+    only_if(weights.is_constant, "its weights are not constant")
     if isinstance(weighted_sum, IntegerWeightedSum):
-        return _integer(builder, weighted_sum, x, arrange)
+        only_if(bias is None or bias.is_constant, "its bias is not constant")
+        linear_map = _arranged(builder, weights, weighted_sum.weight_zero_point, arrange)
+        return _integer(builder, weighted_sum, x, linear_map)
     if type(weighted_sum) is HybridWeightedSum:
-        sums = _hybrid(builder, weighted_sum, x, arrange(weights.data.view(I8)))
+        sums = hybrid_sums(builder, weighted_sum, x, _arranged(builder, weights, None, arrange))
     else:
         only_if(type(weighted_sum) is FloatWeightedSum, "its kind of weights is not compiled")
-        sums = arrange(weights.data).sums(builder, BoundedInput(x, 0, math.inf), FLOAT_DOT)
-    if bias:
-        sums = builder.apply(formula(basic.add), sums, LazyArray.constant(bias.data.ravel()))
+        linear_map = _arranged(builder, weights, None, arrange)
+        sums = linear_map.sums(builder, BoundedInput(x, 0, math.inf), FLOAT_DOT)
+    return _bias_and_clamp(builder, weighted_sum, sums)
+
+
+def _arranged(
+    builder: Builder, weights: Tensor, zero_point: int | None, arrange: Arrange
+) -> LinearMap:
+    plain = plain_weights(weights.data, zero_point)
+    linear_map = arrange(plain)
+    is_view = plain.flags.c_contiguous and linear_map.weights.ctypes.data == plain.ctypes.data
+    if is_view and builder.can_derive_from(weights):
+        return replace(linear_map, origin=Origin(weights, zero_point))
+    return linear_map
+
+
+def _bias_and_clamp(builder: Builder, weighted_sum: FloatWeightedSum, sums: LazyArray) -> LazyArray:
+    if bias := weighted_sum.operands.bias:
+        sums = builder.apply(formula(basic.add), sums, builder.reshape(builder[bias], (bias.size,)))
     return builder.apply(formula(basic.clamp, weighted_sum.low, weighted_sum.high), sums)
 
 
 def _integer(
-    builder: Builder, weighted_sum: IntegerWeightedSum, x: LazyArray, arrange: Arrange
+    builder: Builder, weighted_sum: IntegerWeightedSum, x: LazyArray, linear_map: LinearMap
 ) -> LazyArray:
     """Stored values are multiplied as they are, and the input's zero point goes into the bias."""
     operands, target = weighted_sum.operands, builder.target
     zero_point = weighted_sum.input_zero_point
-    weights = operands.weights.data
-    if weighted_sum.weight_zero_point or weights.dtype != I8:
-        weights = np.subtract(weights, weighted_sum.weight_zero_point, dtype=I16)
-    linear_map, dot, largest = arrange(weights), target.word_dot, 2 ** (8 * x.dtype.itemsize)
+    weights, dot, largest = linear_map.weights, target.word_dot, 2 ** (8 * x.dtype.itemsize)
     if target.byte_dot and x.dtype == weights.dtype == I8 and not linear_map.is_depthwise:
         dot = target.byte_dot
     if dot.input == U8:
@@ -111,13 +134,3 @@ def _unsigned(builder: Builder, x: LazyArray, zero_point: int) -> LazyArray:
         source = _unsigned(builder, x.padding.source, zero_point)
         return builder.pad(source, x.padding.widths, zero_point + 128)
     return builder.apply(formula(basic.offset, U8, 128), x, dtype=U8)
-
-
-def _hybrid(
-    builder: Builder, weighted_sum: HybridWeightedSum, x: LazyArray, linear_map: LinearMap
-) -> LazyArray:
-    only_if(255 * 128 * linear_map.weights[0].size < 2**31, "its sums may not fit in 32 bits")
-    axes, method = 3 if linear_map.window else 1, weighted_sum.method
-    rows = quantize_rows(builder, x, axes, method)
-    sums = linear_map.sums(builder, BoundedInput(rows.steps, 0, 255), builder.target.word_dot)
-    return scale_sums(builder, sums, rows.scales, weighted_sum.scales, method)

@@ -6,22 +6,20 @@ from functools import cached_property
 
 import numpy as np
 
-from pytflite.arrays import Array
+from pytflite.arrays import Array, Shape
 from pytflite.jit.codegen.formula import formula
-from pytflite.jit.codegen.ir import F32, I8, I32
+from pytflite.jit.codegen.ir import F32, I8, I32, DType
 from pytflite.jit.codegen.reducer import Reducer
 from pytflite.jit.codegen.target import Dot
 from pytflite.jit.codegen.vector import basic
 from pytflite.jit.lower.layouts import absorb_pad, materialize, materialize_padded
 from pytflite.jit.plan.builder import Builder, LazyArray
 from pytflite.jit.plan.operations import ReduceRows, ReduceWindows
-from pytflite.jit.plan.product import (
-    Multiply,
-    choose_tile,
-    pack_weights,
-)
+from pytflite.jit.plan.product import Multiply, choose_shared_tile, choose_tile
+from pytflite.jit.plan.recipes import PackedWeights, pack_weights, packed_shape
 from pytflite.jit.plan.views import View
 from pytflite.kernels.base.window import Window, output_shape
+from pytflite.runtime.tensor import Tensor
 
 _EXACT_IN_FLOAT32 = 2**24
 _CACHED_INPUT_BYTES = 400 * 2**10
@@ -39,6 +37,14 @@ class BoundedInput:
 
 
 @dataclass(frozen=True)
+class Origin:
+    """The tensor whose `plain_weights` a map's weights are a view of."""
+
+    tensor: Tensor
+    zero_point: int | None
+
+
+@dataclass(frozen=True)
 class LinearMap:
     """Constant weights and how they meet the input, for a convolution or a dense layer.
 
@@ -48,6 +54,8 @@ class LinearMap:
     weights: Array
     groups: int = 1
     window: Window = ()  # none for a dense layer
+    origin: Origin | None = None  # without one, the program itself holds the packed weights
+    is_shared: bool = False  # other signatures may have the same weights, and other pixels
 
     @cached_property
     def is_depthwise(self) -> bool:
@@ -68,12 +76,43 @@ class LinearMap:
             )
             depth, outer = self.weights.shape[3], x.array.shape[:-1]
             patches = staged.restride((*outer, 1, 1, 1, depth), (*staged.strides[:-1], 0, 0, 0, 1))
-            return multiply(builder, patches, self.weights, dot)
+            return self._multiply(builder, patches, dot)
         array, window = absorb_pad(x.array, self.window, x.fill)
         if self.is_depthwise:
             return self._depthwise_sums(builder, BoundedInput(array, x.fill, x.largest), window)
         padded = materialize_padded(builder, array, window, dot.input, x.fill, slack=dot.depth > 1)
-        return multiply(builder, patches_of(padded, window, self.groups), self.weights, dot)
+        return self._multiply(builder, patches_of(padded, window, self.groups), dot)
+
+    def _multiply(self, builder: Builder, patches: View, dot: Dot) -> LazyArray:
+        """[*pixels, channels] sums of patches times the weights."""
+        *outer, groups, height, width, run = patches.shape
+        pixels, channels = math.prod(outer), len(self.weights) // groups
+        if (
+            groups * height * width == 1
+            and channels <= _FEW_CHANNELS
+            and run >= _LONG_RUN * channels
+        ):
+            return _multiply_along_rows(builder, patches, self.weights, dot)
+        target = builder.target.fitted(channels)
+        if self.is_shared:
+            tile = choose_shared_tile(target, pixels)
+        else:
+            tile = choose_tile(target, dot, pixels, channels)
+        stays_narrow = self.weights.dtype == I8 and (self.is_shared or pixels <= _FEW_PIXELS)
+        by_tap, dtype = (groups, channels, height * width, run), I8 if stays_narrow else dot.weight
+        packed = self._pack(builder, by_tap, dtype, dot.depth, tile.vectors * target.lanes)
+        operation = Multiply(dot, target.lanes, tile, patches, packed)
+        return builder.produce((*outer, len(self.weights)), dot.total, operation)
+
+    def _pack(self, builder: Builder, by_tap: Shape, dtype: DType, depth: int, width: int) -> View:
+        weights, origin = self.weights, self.origin
+        if origin is None:
+            return View.constant(pack_weights(weights.astype(dtype).reshape(by_tap), depth, width))
+        strides = tuple(stride // weights.itemsize for stride in weights.strides)
+        recipe = PackedWeights(
+            origin.zero_point, weights.shape, strides, by_tap, dtype.str, depth, width
+        )
+        return builder.derived(recipe, [origin.tensor], packed_shape(by_tap, depth, width), dtype)
 
     def _depthwise_sums(self, builder: Builder, x: BoundedInput, window: Window) -> LazyArray:
         """Integers are multiplied as floats where that is exact, to use a fused multiply-add."""
@@ -112,22 +151,6 @@ def patches_of(padded: View, window: Window, groups: int) -> View:
             1,
         ),
     )
-
-
-def multiply(builder: Builder, patches: View, weights: Array, dot: Dot) -> LazyArray:
-    """[*pixels, channels] sums of patches times constant weights, which have channels first."""
-    *pixels, groups, height, width, run = patches.shape
-    channels = len(weights) // groups
-    if groups * height * width == 1 and channels <= _FEW_CHANNELS and run >= _LONG_RUN * channels:
-        return _multiply_along_rows(builder, patches, weights, dot)
-    target = builder.target.fitted(channels)
-    tile = choose_tile(target, dot, math.prod(pixels), channels)
-    if weights.dtype != I8 or math.prod(pixels) > _FEW_PIXELS:
-        weights = weights.astype(dot.weight, copy=False)
-    by_tap = weights.reshape(groups, channels, height * width, run)
-    packed = pack_weights(by_tap, dot, tile.vectors * target.lanes)
-    operation = Multiply(dot, target.lanes, tile, patches, packed)
-    return builder.produce((*pixels, len(weights)), dot.total, operation)
 
 
 def _multiply_along_rows(builder: Builder, patches: View, weights: Array, dot: Dot) -> LazyArray:

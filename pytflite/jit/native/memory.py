@@ -5,9 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from pytflite.arrays import Array
+from pytflite.jit.native.derived import DerivedArrays
 from pytflite.jit.plan.program import (
     Buffer,
     ConstantBuffer,
+    DerivedBuffer,
     Program,
     TensorBuffer,
     VariableBuffer,
@@ -20,7 +22,7 @@ from pytflite.runtime.subgraph import subgraphs_run_by
 
 
 def buffer_arrays(program: Program, nodes: Sequence[Node]) -> list[Array]:
-    """An array for each buffer. Only the workspace is new: the others are used where they lie."""
+    """An array for each buffer. The workspace is new, and what is derived is made if need be."""
     context, size = nodes[0].context, program.workspace_size
     tensors = {node.subgraph_index: node.tensors for node in nodes}
     tensors |= {s.index: dict(enumerate(s.tensors)) for s in subgraphs_run_by(nodes)}
@@ -31,6 +33,9 @@ def buffer_arrays(program: Program, nodes: Sequence[Node]) -> list[Array]:
         match buffer:
             case ConstantBuffer():
                 return program.constants[buffer.number]
+            case DerivedBuffer():
+                sources = [tensors[source.subgraph][source.tensor] for source in buffer.sources]
+                return context.shared(DerivedArrays).get(buffer.recipe, sources)
             case TensorBuffer():
                 return np.asarray(tensors[buffer.subgraph][buffer.tensor].data, order="C")
             case WorkspaceBuffer():  # unlike a slice, this keeps the counted array alive

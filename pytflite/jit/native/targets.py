@@ -17,7 +17,7 @@ TARGET_VARIABLE = "PYTFLITE_TARGET"
 _AT_HWCAP, _HWCAP_ASIMDDP = 16, 1 << 20  # Linux's elf.h and asm/hwcap.h
 _PF_ARM_V82_DP = 43  # Windows' winnt.h
 
-_AVX2 = ("avx2", "fma")
+_AVX2 = ("avx2", "fma", "f16c")
 _AVX512 = (*_AVX2, "avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512vnni")
 
 # The best first. AVX2 has a byte product too, but it saturates and so is not exact.

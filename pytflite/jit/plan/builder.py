@@ -5,15 +5,16 @@ elementwise step joins the epilogue of the stage that makes its operand, where i
 """
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pytflite.arrays import Shape
+from pytflite.format.records import ABSENT
 from pytflite.jit.codegen.epilogue import Epilogue
 from pytflite.jit.codegen.formula import Formula
 from pytflite.jit.codegen.ir import DType
@@ -21,7 +22,8 @@ from pytflite.jit.codegen.target import Target
 from pytflite.jit.plan.launch import Launch, Operation
 from pytflite.jit.plan.lifetimes import carry_in_place, drop_final_copies
 from pytflite.jit.plan.operations import Read
-from pytflite.jit.plan.program import TensorBuffer
+from pytflite.jit.plan.program import DerivedBuffer, TensorBuffer
+from pytflite.jit.plan.recipes import Recipe
 from pytflite.jit.plan.views import Block, View, memory_type
 from pytflite.runtime.context import Place
 from pytflite.runtime.tensor import Storage, Tensor
@@ -53,6 +55,7 @@ class LazyArray:
     number: int = 0  # among the values of that stage's epilogue
     view: View | None = None
     padding: "Padding | None" = None
+    forms: dict[Hashable, Any] = field(default_factory=dict)  # what lowering has made of it
 
     @classmethod
     def at(cls, view: View) -> "LazyArray":
@@ -209,6 +212,19 @@ class Builder:
 
     def memory_of(self, tensor: Tensor) -> View:
         return View.of(TensorBuffer(self.subgraph, tensor.index), tensor.data)
+
+    def can_derive_from(self, tensor: Tensor) -> bool:
+        """Whether it is a constant that the linker will find as it is now."""
+        return tensor.is_constant and tensor.index != ABSENT and tensor not in self.results
+
+    def derived(
+        self, recipe: Recipe, tensors: Iterable[Tensor], shape: Shape, dtype: DType
+    ) -> View:
+        """What the recipe will make of these constants, when the program is linked."""
+        view = View.empty(shape, dtype)
+        sources = tuple(TensorBuffer(self.subgraph, tensor.index) for tensor in tensors)
+        view.block.home = DerivedBuffer(recipe, sources)
+        return view
 
     def _launches(self) -> list[Launch]:
         """From the last stage back, leaving out each store to a temporary that nothing reads."""

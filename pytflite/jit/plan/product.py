@@ -4,19 +4,18 @@ import functools
 import math
 from dataclasses import dataclass
 
-import numpy as np
-
-from pytflite.arrays import Array
+from pytflite.arrays import Shape
 from pytflite.jit.codegen.epilogue import Epilogue
 from pytflite.jit.codegen.routine import ceil_div
+from pytflite.jit.codegen.routines.nibble_product import NibbleProduct
 from pytflite.jit.codegen.routines.product import MatrixProduct, Tile
 from pytflite.jit.codegen.target import Dot, Target
 from pytflite.jit.plan.launch import Binder, Launch, Operation
 from pytflite.jit.plan.views import AxisMerger, View
-from pytflite.runtime.arena import aligned_bytes
 
 _LATENCY = 8  # independent sums that it takes to keep two multipliers busy
 _CACHED_BYTES = 192 * 2**10  # what stays in any second-level cache while other data passes
+_LOOKAHEAD = 4096  # bytes
 _MOST_PIXELS = 8  # each may need a register for its address
 
 
@@ -31,7 +30,7 @@ class Multiply(Operation):
     weights: View  # as `pack_weights` lays them out
 
     def launch(self, target: Target, epilogue: Epilogue[View]) -> Launch:
-        groups, (rows, columns, _) = self.weights.shape[:-4], self.patches.shape[-3:]
+        groups, (rows, columns, run) = self.weights.shape[:-4], self.patches.shape[-3:]
         pixel_axes = len(self.patches.shape) - 3 - len(groups)
         epilogue = epilogue.map(self._by_pixel_and_group)
         merge, bind = AxisMerger.of([self.patches, *epilogue.memories()], pixel_axes), Binder()
@@ -43,8 +42,9 @@ class Multiply(Operation):
             groups=groups,
             channels=epilogue.stores[0][1].shape[-1],
             taps=(rows, columns),
-            steps=self.weights.shape[-2],
+            steps=ceil_div(run, self.dot.depth),
             chunk=_choose_chunk(self.patches, self.weights),
+            lookahead=_choose_lookahead(self.tile, merge.shape, self.weights),
             input=bind(merge(self.patches)),
             weights=bind(self.weights),
             epilogue=epilogue.map(merge).map(bind),
@@ -54,6 +54,21 @@ class Multiply(Operation):
     def _by_pixel_and_group(self, result: View) -> View:
         """A view in the result's shape, as [*pixels, *groups, channel]."""
         return result.split(len(result.shape) - 1, self.weights.shape[0])
+
+
+@dataclass(eq=False, repr=False)
+class MultiplyNibbles(Multiply):
+    """The same for `PackedNibbles`. With `PackedScales`, a tap is a block and the sums are real."""
+
+    scales: View | None
+    in_bfloat16: bool
+
+    def launch(self, target: Target, epilogue: Epilogue[View]) -> Launch:
+        launch, bind = super().launch(target, epilogue), Binder()
+        bind.views = launch.views
+        scales = bind(self.scales) if self.scales else None
+        routine = NibbleProduct(**vars(launch.routine), scales=scales, in_bfloat16=self.in_bfloat16)
+        return Launch(routine, bind.views)
 
 
 class MultiplyStacks(Multiply):
@@ -93,18 +108,26 @@ def choose_tile(target: Target, dot: Dot, pixels: int, channels: int) -> Tile:
     return min(candidates, key=cost)
 
 
-def pack_weights(weights: Array, dot: Dot, width: int) -> View:
-    """[groups, channels, taps, run] to [groups, blocks, taps, steps, width * depth]."""
-    groups, channels, taps, run = weights.shape
-    blocks, steps = ceil_div(channels, width), ceil_div(run, dot.depth)
-    if (channels, run) != (blocks * width, steps * dot.depth):
-        ends = 0, blocks * width - channels, 0, steps * dot.depth - run
-        weights = np.pad(weights, [(0, end) for end in ends])
-    lane = np.dtype(f"u{dot.depth * weights.itemsize}")  # moving whole lanes is much faster
-    lanes = np.ascontiguousarray(weights).view(lane).reshape(groups, blocks, width, taps, steps)
-    packed = aligned_bytes(weights.nbytes).view(lane).reshape(groups, blocks, taps, steps, width)
-    packed[...] = lanes.transpose(0, 1, 3, 4, 2)
-    return View.constant(packed.view(weights.dtype))
+def choose_shared_tile(target: Target, pixels: int) -> Tile:
+    """For weights that several products share: its width does not depend on the pixels."""
+    return _evenly(pixels, 6, target.registers // 8)
+
+
+def choose_nibble_tile(target: Target, pixels: int) -> Tile:
+    """It leaves registers for widening the weights, and has one width for any pixels."""
+
+    return _evenly(pixels, 4 if target.registers == 16 else 6, 2)
+
+
+def _evenly(pixels: int, most: int, vectors: int) -> Tile:
+    return Tile(ceil_div(pixels, ceil_div(pixels, most)), vectors)
+
+
+def _choose_lookahead(tile: Tile, pixels: Shape, weights: View) -> int:
+    """Large weights that pass only once come from main memory, which then sets the pace."""
+
+    is_streamed = math.prod(pixels) <= tile.pixels and weights.block.nbytes > _CACHED_BYTES // 2
+    return _LOOKAHEAD if is_streamed else 0
 
 
 def _choose_chunk(patches: View, weights: View) -> int:

@@ -10,6 +10,7 @@ from enum import Enum
 from typing import ClassVar, NamedTuple
 
 from pytflite.arrays import Array
+from pytflite.jit.plan.recipes import Recipe
 from pytflite.runtime.context import Place
 
 SLACK = 4  # bytes that a matrix product may read past a buffer in the workspace
@@ -47,6 +48,17 @@ class ConstantBuffer:
 
 
 @dataclass(frozen=True)
+class DerivedBuffer:
+    """What a recipe makes of some constant tensors, such as their packed form."""
+
+    recipe: Recipe
+    sources: tuple[TensorBuffer, ...]
+
+    def __str__(self) -> str:
+        return f"{type(self.recipe).__name__} of {' and '.join(map(str, self.sources))}"
+
+
+@dataclass(frozen=True)
 class WorkspaceBuffer:
     """Bytes of the workspace, where results live that never leave a native call."""
 
@@ -57,7 +69,7 @@ class WorkspaceBuffer:
         return f"workspace[{self.offset}:{self.offset + self.size}]"
 
 
-Buffer = TensorBuffer | VariableBuffer | ConstantBuffer | WorkspaceBuffer
+Buffer = TensorBuffer | VariableBuffer | ConstantBuffer | DerivedBuffer | WorkspaceBuffer
 
 
 class Address(NamedTuple):
@@ -149,7 +161,7 @@ class Program:
     calls: tuple[NativeCall | NumpyCall, ...]
     routines: tuple[str, ...]  # the key of each function in its code
     buffers: tuple[Buffer, ...]
-    constants: tuple[Array, ...]  # what lowering derived, such as packed weights and tables
+    constants: tuple[Array, ...]  # what lowering derived, such as biases and tables
     workspace_size: int
 
     def __str__(self) -> str:

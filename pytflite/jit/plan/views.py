@@ -9,7 +9,7 @@ import numpy as np
 
 from pytflite.arrays import Array, Shape
 from pytflite.jit.codegen.ir import U8, DType
-from pytflite.jit.plan.program import TensorBuffer, VariableBuffer
+from pytflite.jit.plan.program import DerivedBuffer, TensorBuffer, VariableBuffer
 
 
 @dataclass(eq=False, slots=True)
@@ -17,7 +17,7 @@ class Block:
     """A stretch of memory: a tensor's or a variable's, a constant, or else a temporary."""
 
     nbytes: int
-    home: TensorBuffer | VariableBuffer | None = None
+    home: TensorBuffer | VariableBuffer | DerivedBuffer | None = None
     values: Array | None = None  # if they never change, and so may be read while planning
     written_at: int = -1  # the position of the last stage that writes it
 

@@ -10,7 +10,7 @@ from pytflite.format.enums import TensorType as T
 from pytflite.kernels.base.checks import require, require_rank, require_same_type, require_type
 from pytflite.kernels.base.index_checks import flat_positions, require_in_range
 from pytflite.kernels.base.integer_inputs import vector
-from pytflite.kernels.linear.blockwise import block_scales, scale_blocks
+from pytflite.kernels.linear.blockwise import block_scales, block_scales_tensor, scale_blocks
 from pytflite.kernels.linear.weighted_sums import REAL_WEIGHTS, SIGNED_WEIGHTS, Operands
 from pytflite.runtime.node import Kernel, Node
 from pytflite.runtime.registry import register
@@ -37,7 +37,8 @@ class EmbeddingLookup(Kernel):
         (ids, table), (output,) = node.inputs, node.outputs
         _check_lookup(ids, table)
         output.resize((ids.size, *table.shape[1:]))
-        self.scales = block_scales(node, table)
+        of_blocks = block_scales_tensor(node, table)
+        self.scales = block_scales(table, of_blocks) if of_blocks else None
         if self.scales is None and output.type is table.type:
             is_uniform = table.quantization is None or table.quantization.scales.size == 1
             require(is_uniform, "a table with several scales needs a real output")

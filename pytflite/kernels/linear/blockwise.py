@@ -11,8 +11,8 @@ from pytflite.runtime.node import Node
 from pytflite.runtime.tensor import Tensor
 
 
-def block_scales(node: Node, weights: Tensor) -> Array | None:
-    """[rows, blocks], if the weights are quantised blockwise."""
+def block_scales_tensor(node: Node, weights: Tensor) -> Tensor | None:
+    """It has a scale for each block of each row, if the weights are quantised blockwise."""
     if (blocks := weights.record.block_quantization) is None:
         return None
     require_rank(weights, "blockwise weights", 2)
@@ -30,7 +30,12 @@ def block_scales(node: Node, weights: Tensor) -> Array | None:
         zero_points = tensors[blocks.zero_points_tensor]
         if zero_points.is_constant and zero_points.data.any():
             raise UnsupportedError("blockwise quantisation with zero points is not supported")
-    return scales.data.reshape(rows, count)
+    return scales
+
+
+def block_scales(weights: Tensor, scales: Tensor) -> Array:
+    """[rows, blocks]."""
+    return scales.data.reshape(weights.shape[0], scales.size // max(weights.shape[0], 1))
 
 
 def scale_blocks(rows: Array, scales: Array) -> Array:

@@ -8,11 +8,12 @@ import numpy as np
 from pytflite.arrays import Array
 from pytflite.format.enums import Activation
 from pytflite.format.enums import TensorType as T
+from pytflite.format.records import ABSENT
 from pytflite.kernels.base.activation_functions import real_activation
 from pytflite.kernels.base.checks import require, require_rank, require_type
 from pytflite.kernels.base.tensor_types import FLOATS, QUANTIZED
 from pytflite.kernels.base.window import Window
-from pytflite.kernels.linear.blockwise import block_scales
+from pytflite.kernels.linear.blockwise import block_scales_tensor
 from pytflite.kernels.linear.layer import Linear
 from pytflite.kernels.linear.weighted_sums import (
     SIGNED_WEIGHTS,
@@ -87,7 +88,7 @@ class FullyConnected(Linear):
     def choose_weighted_sum(self, node: Node) -> WeightedSum:
         operands, activation = self.operands, self.activation(node)
         x, weights = operands.x, operands.weights
-        if (scales := block_scales(node, weights)) is not None:
+        if scales := block_scales_tensor(node, weights):
             require_type(x, "the input of blockwise weights", *FLOATS)
             is_own = node.profile.hybrid_as_in_xnnpack
             method = HybridMethod.XNNPACK if is_own else HybridMethod.ASYMMETRIC
@@ -132,6 +133,6 @@ def _unshuffled(weights: Tensor) -> Tensor:
     tiles = weights.data.reshape(
         channels // _TILE_ROWS, depth // _TILE_COLUMNS, _TILE_ROWS, _TILE_COLUMNS
     )
-    plain = Tensor(weights.index, replace(weights.record, shape=weights.shape, sparsity=None))
+    plain = Tensor(ABSENT, replace(weights.record, shape=weights.shape, sparsity=None))
     plain.load_constant(memoryview((tiles.swapaxes(1, 2) ^ 0x80).tobytes()))
     return plain

@@ -82,7 +82,7 @@ class Linear(ScratchLimited):
         self._arranged: Array | None = None
 
     def prepare_parts(self, node: Node, batch: int) -> None:
-        self.plan_parts(node, batch, self.operands.weights.size * self.weighted_sum.dtype.itemsize)
+        self.plan_parts(node, batch, 4 * self.operands.weights.size)
         if isinstance(self.weighted_sum, IntegerWeightedSum) and not self.is_one_part:
             rows = self.output_rows() if self.window else 1
             row_size = self.operands.output.size // max(batch * rows, 1)

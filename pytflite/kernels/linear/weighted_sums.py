@@ -22,7 +22,7 @@ from pytflite.kernels.base.checks import require, require_type
 from pytflite.kernels.base.fused_activation import quantized_bounds, real_bounds, requantize_to
 from pytflite.kernels.base.scratch_limit import buffer_bytes
 from pytflite.kernels.base.tensor_types import largest_centred, largest_stored
-from pytflite.kernels.linear.blockwise import scale_blocks
+from pytflite.kernels.linear.blockwise import block_scales, scale_blocks
 from pytflite.kernels.linear.optimized_rounding import optimized_rounding
 from pytflite.numerics.fast_requantize import fast_requantize, has_fast_form, largest_chunk
 from pytflite.numerics.floats import round_to_bfloat16
@@ -94,14 +94,16 @@ class FloatWeightedSum:
     weights as plain numbers of `dtype`, and a call computes the output from `x` with `multiply`.
     """
 
-    dtype: np.dtype[Any] = np.dtype(np.float32)
-
     def __init__(self, operands: Operands, activation: int) -> None:
         require_type(operands.output, "the output", operands.x.type)
         if operands.bias:
             require_type(operands.bias, "the bias", *REAL_WEIGHTS)
         self.operands = operands
         self.low, self.high = real_bounds(activation)
+
+    @cached_property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(np.float32)
 
     def weights(self) -> Array:
         return self.operands.weights.data.astype(self.dtype, copy=False)
@@ -145,7 +147,11 @@ class HybridWeightedSum(FloatWeightedSum):
         super().__init__(operands, activation)
         self.method = method
         self.scales = operands.weight_scales()
-        self.dtype = exact_type(operands.largest_sum(255, 0))
+
+    @cached_property
+    def dtype(self) -> np.dtype[Any]:
+        """This reads all the weights, which a compiled dense layer need never do."""
+        return exact_type(self.operands.largest_sum(255, 0))
 
     def weights(self) -> Array:
         # The oldest converters stored signed weights in a uint8 tensor.
@@ -169,11 +175,12 @@ class BlockwiseWeightedSum(FloatWeightedSum):
     """Hybrid, with a scale for each block of a row of weights. The scales go into the weights."""
 
     def __init__(
-        self, operands: Operands, activation: int, scales: Array, method: HybridMethod
+        self, operands: Operands, activation: int, scales: Tensor, method: HybridMethod
     ) -> None:
         super().__init__(operands, activation)
         self.method = method
-        self.scales = scales  # as the file has them
+        self.scales_tensor = scales
+        self.scales = block_scales(operands.weights, scales)  # as the file has them
         self.scales_in_bfloat16 = method is HybridMethod.XNNPACK  # so they are rounded for use
 
     def weights(self) -> Array:

@@ -22,6 +22,7 @@ from pytflite.jit.codegen.routine import (
 from pytflite.jit.codegen.target import Dot
 
 _MOST_UNROLLED_SUMS = 16  # with more, unrolling makes LLVM spill them from the registers
+_CACHE_LINE = 64
 
 
 class Tile(NamedTuple):
@@ -44,6 +45,7 @@ class MatrixProduct(Routine):
     taps: tuple[int, int]
     steps: int  # in each tap
     chunk: int  # blocks of channels that every pixel goes through before the next ones
+    lookahead: int  # in bytes, or 0 to leave the fetching of weights to the processor
     input: Argument  # [*pixels, *groups, tap row, tap column, element]
     weights: Argument  # [*groups, block, tap, step, element]
     epilogue: Epilogue[Argument]  # [*pixels, *groups, channel]
@@ -107,25 +109,8 @@ class MatrixProduct(Routine):
         count: int,
     ) -> None:
         """Compute and finish `count` channels of each pixel."""
-        vectors, dot = ceil_div(count, self.lanes), self.dot
-        sums = [f.constant(0, dot.total, self.lanes)] * (len(pixels) * vectors)
-        order = [(p, v) for p in range(len(pixels)) for v in range(vectors)]
-        if vectors > len(pixels):  # hold whichever are fewer in registers, and stream the others
-            order.sort(key=lambda pair: pair[1])
-        span = self.lanes * dot.depth
-        for row in f.loop(self.taps[0], sums):
-            for column in f.loop(self.taps[1], sums):
-                for step in f.unrolled(
-                    self.steps, 2 if len(sums) <= _MOST_UNROLLED_SUMS else 1, sums
-                ):
-                    tap = row * self.taps[1] + column
-                    for p, v in order:
-                        inputs = self._broadcast(
-                            f, [*pixels[p], *group, row, column, step * dot.depth]
-                        )
-                        weights = self.weights.load(f, [*group, block, tap, step, v * span], span)
-                        i = p * vectors + v
-                        sums[i] = dot(sums[i], inputs, weights.astype(dot.weight))
+        vectors = ceil_div(count, self.lanes)
+        sums = self.sums(f, pixels, group, block, vectors)
         for p, pixel in enumerate(pixels):
             for start, length in power_of_two_pieces(count):
                 first, lane = divmod(start, self.lanes)
@@ -133,7 +118,45 @@ class MatrixProduct(Routine):
                 at = [*pixel, *group, block * self.width + start]
                 self.epilogue.emit(concatenate(held).part(lane, length), at)
 
-    def _broadcast(self, f: Function, at: list[Position]) -> Value:
+    def sums(
+        self,
+        f: Function,
+        pixels: list[list[Position]],
+        group: list[Position],
+        block: Position,
+        vectors: int,
+    ) -> list[Value]:
+        """The tile's vectors, pixel by pixel."""
+        dot, span = self.dot, self.lanes * self.dot.depth
+        sums = [f.constant(0, dot.total, self.lanes)] * (len(pixels) * vectors)
+        unrolling = 2 if len(sums) <= _MOST_UNROLLED_SUMS else 1
+        for row in f.loop(self.taps[0], sums):
+            for column in f.loop(self.taps[1], sums):
+                for step in f.unrolled(self.steps, unrolling, sums):
+                    at = [*group, block, row * self.taps[1] + column, step]
+                    self.prefetch(f, at, vectors)
+                    for p, v in self.order(len(pixels), vectors):
+                        inputs = self.broadcast(
+                            f, [*pixels[p], *group, row, column, step * dot.depth]
+                        )
+                        weights, i = self.weights.load(f, [*at, v * span], span), p * vectors + v
+                        sums[i] = dot(sums[i], inputs, weights.astype(dot.weight))
+        return sums
+
+    @staticmethod
+    def order(pixels: int, vectors: int) -> list[tuple[int, int]]:
+        """Hold whichever are fewer in registers, and stream the others."""
+        pairs = [(p, v) for p in range(pixels) for v in range(vectors)]
+        return sorted(pairs, key=lambda pair: pair[1]) if vectors > pixels else pairs
+
+    def prefetch(self, f: Function, step: list[Position], vectors: int) -> None:
+        """Ask for the weights that lie `lookahead` bytes after those of a step."""
+        if self.lookahead:
+            size, pointer = self.weights.dtype.itemsize, self.weights.pointer(f)
+            for start in range(0, vectors * self.lanes * self.dot.depth, _CACHE_LINE // size):
+                pointer.prefetch(self.weights.offset([*step, start + self.lookahead // size]))
+
+    def broadcast(self, f: Function, at: list[Position]) -> Value:
         inputs = self.input.load(f, at, self.dot.depth)
         if self.dot.depth == 1:
             return inputs.splat(self.lanes)

@@ -4,7 +4,7 @@ import functools
 import math
 from collections.abc import Sequence
 
-from pytflite.jit.codegen.ir import F32, F64, I32, DType, Value
+from pytflite.jit.codegen.ir import F16, F32, F64, I32, DType, Value
 
 _ROUNDER = 1.5 * 2**23 + 127  # adding this leaves a biased exponent in the low bits
 _LN2_HIGH = 0.693145751953125  # few enough bits that its multiples are exact
@@ -92,6 +92,17 @@ def inverse_root(x: Value) -> Value:
 
 def builtin(x: Value, intrinsic: str) -> Value:
     return x.apply(intrinsic)
+
+
+def widen_half(bits: Value) -> Value:
+    """The float16 that has these unsigned bits, as a float32."""
+    if {"f16c", "neon"}.intersection(bits.f.features):
+        return bits.view(F16).astype(F32)
+    wide = bits.astype(I32)
+    moved = (wide & 0x7FFF) << 13
+    is_finite = moved.compare("lt", 0x7C00 << 13)
+    magnitude = is_finite.where((moved.view(F32) * 2.0**112).view(I32), moved | 0x7F800000)
+    return (magnitude | wide >> 15 << 31).view(F32)
 
 
 def nearest(x: Value) -> Value:
