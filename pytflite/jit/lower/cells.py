@@ -99,8 +99,8 @@ def with_arrays(rescale: Rescale, change: Callable[[Array], Array]) -> Rescale:
         value = getattr(rescale, field.name)
         if isinstance(value, Rescale):
             changed[field.name] = with_arrays(value, change)
-        elif isinstance(value, np.ndarray | np.generic):
-            changed[field.name] = change(np.asarray(value))
+        elif isinstance(value, np.ndarray) and value.ndim:  # one number holds for every gate
+            changed[field.name] = change(value)
     return replace(rescale, **changed)
 
 
