@@ -28,13 +28,17 @@ def require_within_limit(members: Iterable[zipfile.ZipInfo], what: str) -> None:
 
 def unpack(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytearray:
     """No more bytes than the directory states, even if the member holds more."""
+    with open_member(archive, member) as file:
+        return read_in_pieces(file)
+
+
+def open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
     if member.flag_bits & _ENCRYPTED:
         raise zipfile.BadZipFile(f"{member.filename!r} is encrypted")
     # With bzip2 and LZMA, zipfile unpacks whatever a block holds before it looks at the size.
     if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise zipfile.BadZipFile(f"{member.filename!r} is neither stored nor deflated")
-    with archive.open(member) as file:
-        return read_in_pieces(file)
+    return archive.open(member)
 
 
 def read_in_pieces(file: IO[bytes]) -> bytearray:

@@ -61,10 +61,6 @@ def list_samples(inputs: Inputs, ports: Sequence[Port], made_up: int = 1) -> lis
     return samples
 
 
-def stack_row(stack: InputArray, row: int, rows: int) -> InputArray:
-    return replace(stack, values=rows_of(stack.values, row, rows))
-
-
 class _FolderFile(str):
     """The path of a file that was found in a folder."""
 
@@ -79,4 +75,4 @@ def _split(source: Source, port: Port) -> Sequence[Source]:
         return [stack]
     counts = (count_samples(stack.values.shape, tensor) for tensor in port.tensors)
     rows = next(filter(None, counts), 1)  # a misfit is refused when it is loaded
-    return [stack_row(stack, row, rows) for row in range(rows)]
+    return [replace(stack, values=rows_of(stack.values, row, rows)) for row in range(rows)]

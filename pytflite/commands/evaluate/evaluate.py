@@ -1,82 +1,52 @@
-"""A classifier's accuracy over a data set."""
+"""How well a model does its task over a data set."""
 
 import logging
-import re
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from typing import NamedTuple
 
-from pytflite.commands.evaluate.classes import Labels
-from pytflite.commands.evaluate.dataset import Dataset, open_dataset
-from pytflite.commands.evaluate.pool import classify_on, dask_pool, local_pool
-from pytflite.commands.evaluate.worker import Answer, Job, Outcome, Worker
+from pytflite.commands.evaluate.classes import (
+    Classes,
+    Labels,
+    anomaly_classes,
+    match_classes,
+    require_order_borne_out,
+)
+from pytflite.commands.evaluate.dataset import Dataset, open_dataset, open_tokens
+from pytflite.commands.evaluate.findings import Outcome
+from pytflite.commands.evaluate.language import LanguageModel, is_language_model
+from pytflite.commands.evaluate.pool import dask_pool, local_pool, measure_on
+from pytflite.commands.evaluate.records import EvalResult
+from pytflite.commands.evaluate.subject import Subject
+from pytflite.commands.evaluate.tally import Tally
+from pytflite.commands.evaluate.tasks import TASKS, choose_task
+from pytflite.commands.evaluate.worker import Job, LanguageWorker, SampleWorker, Worker
 from pytflite.errors import BadValueError
 from pytflite.files import FilePath
+from pytflite.format.reader import load_model
 from pytflite.inputs.labels import class_labels, labels_for, read_label_lines
+from pytflite.inputs.ports import ports_of
 from pytflite.inputs.request import Inputs
 from pytflite.interpreter.custom import OpsSource
 from pytflite.interpreter.options import run_options
 from pytflite.runtime.entry import ModelSource, model_bytes
+from pytflite.runtime.options import RunOptions
 
 log = logging.getLogger(__name__)
 
-_NUMBER = re.compile(r"\d[\d,.]*")
 
-
-@dataclass(frozen=True)
-class Confusion:
-    """A cell of the confusion matrix that is not 0."""
-
-    actual: int
-    predicted: int | None  # None where the scores held NaN
-    count: int
-
-
-@dataclass(frozen=True)
-class Accuracy:
-    top1: float
-    top_k: float
-    confusion: list[Confusion]
-
-
-@dataclass(frozen=True)
-class Change:
-    sample: str
-    actual: int
-    predicted: int | None
-    other_predicted: int | None
-
-
-@dataclass(frozen=True)
-class Against:
-    accuracy: Accuracy
-    top1_drop: float  # the other model's accuracy less this one's
-    top_k_drop: float
-    changed: list[Change]
-
-
-@dataclass(frozen=True)
-class Unreadable:
-    sample: str
-    reason: str
-
-
-@dataclass(frozen=True)
-class EvalResult:
-    samples: int  # those that were classified
-    k: int
-    classes: list[str | None]  # each one's name
-    class_rule: str
-    accuracy: Accuracy
-    against: Against | None
-    unreadable: list[Unreadable]
+class _Plan(NamedTuple):
+    job: Job
+    worker: Worker  # for this process
+    data: Dataset
+    classes: Classes
 
 
 def evaluate(
     model: ModelSource,
     dataset: FilePath,
     *,
+    task: str | None = None,
     labels: FilePath | None = None,
     top: int = 5,
     against: ModelSource | None = None,
@@ -96,119 +66,94 @@ def evaluate(
     signature: str | None = None,
     custom_ops: OpsSource | None = None,
 ) -> EvalResult:
-    """Classify each sample of a folder of folders, or of a .npz file, from a fresh state.
+    """Measure a model on each sample of a folder or a NumPy file, from a fresh state.
 
-    `progress` is called after each sample with the number done and the total.
+    `task` is "classify", "regress", "anomaly", "embed" or "language", and is needed only where the
+    model and the data leave it open. `progress` is called after each sample with the number done
+    and the total.
     """
+    if task not in (None, *TASKS):
+        raise BadValueError(f"--task must be one of {', '.join(TASKS)}, not {task!r}")
     if top < 1 or jobs < 1:
         raise BadValueError(f"--top and --jobs must be at least 1, and are {top} and {jobs}")
     if scheduler is not None and jobs != 1:
         raise BadValueError("--scheduler uses the cluster's workers, so it excludes --jobs")
     if isinstance(custom_ops, Mapping) and (scheduler is not None or jobs != 1):
         raise BadValueError("other processes load custom_ops themselves, so give it a file's path")
-    sources = [model] if against is None else [model, against]
     reading = Inputs(
         mean=mean, std=std, raw=raw, sample_rate=sample_rate, resize=resize, antialias=antialias
     )
     options = run_options(numerics, backend, threads, signature, custom_ops)
-    job = Job(list(map(model_bytes, sources)), scores, options)
-    worker = Worker(job)
-    classifiers = worker.classifiers
-    classes, other = classifiers[0].classes, classifiers[-1].classes
-    if classes != other:
-        raise BadValueError(f"the model has {classes:,} classes, and the other has {other:,}")
-    if labels is None:
-        own = (class_labels(c.entry.graph.model, c.output.record, classes) for c in classifiers)
-        names = Labels(next(filter(None, own), {}), are_given=False)
+    models = list(map(model_bytes, [model] if against is None else [model, against]))
+    if task == "language" or (not task and is_language_model(load_model(models[0]), signature)):
+        plan = _plan_language(models, options, dataset)
     else:
-        names = Labels(labels_for(read_label_lines(labels), classes), are_given=True)
-    data = open_dataset(dataset, worker.ports, reading, classes, names)
-    tally = _Tally(len(classifiers), min(top, classes))
+        plan = _plan_samples(models, options, dataset, reading, task, labels, top, scores)
+    tally = Tally(plan.job)
     with ExitStack() as stack:
         outcomes: Iterable[Outcome]
         if scheduler is None and jobs == 1:
-            outcomes = map(worker.classify, data.examples())
+            outcomes = map(plan.worker.measure, plan.data.examples())
         else:
             pool = local_pool(jobs) if scheduler is None else dask_pool(scheduler)
-            outcomes = classify_on(*stack.enter_context(pool), job, data)
+            outcomes = measure_on(*stack.enter_context(pool), plan.job, plan.data)
         for done, outcome in enumerate(outcomes, 1):
             tally.add(outcome)
             if progress:
-                progress(done, data.size)
-    result = tally.result(data, classes)
-    for label, score in zip(("", "the other model's "), tally.scores, strict=False):
-        score.state_conversions(label)
+                progress(done, plan.data.size)
+    result = tally.result(plan.classes)
+    # A conversion that mixed the classes up is a finding, so the other model is the witness.
+    if witness := (result.against or result).accuracy:
+        require_order_borne_out(plan.classes, witness.confusion)
     return result
 
 
-class _Score:
-    """One model's running counts."""
-
-    def __init__(self, k: int) -> None:
-        self.k = k
-        self.in_top_k = 0
-        self.cells: Counter[tuple[int, int | None]] = Counter()
-        # Conversions that differ only in their numbers, such as an image's size, are one kind.
-        self.kinds: Counter[str] = Counter()
-        self.example: dict[str, str] = {}
-        self.varying: set[str] = set()
-
-    def add(self, actual: int, answer: Answer) -> None:
-        self.cells[actual, answer.predicted] += 1
-        self.in_top_k += answer.place is not None and answer.place < self.k
-        for conversion in answer.conversions:
-            kind = _NUMBER.sub("#", conversion)
-            self.kinds[kind] += 1
-            if self.example.setdefault(kind, conversion) != conversion:
-                self.varying.add(kind)
-
-    def accuracy(self) -> Accuracy:
-        cells = [Confusion(*cell, count) for cell, count in self.cells.items()]
-        cells.sort(key=lambda cell: (cell.actual, cell.predicted is None, cell.predicted))
-        right = sum(cell.count for cell in cells if cell.actual == cell.predicted)
-        return Accuracy(right / self.cells.total(), self.in_top_k / self.cells.total(), cells)
-
-    def state_conversions(self, whose: str) -> None:
-        for kind, count in self.kinds.items():
-            likewise = ", or the like" if kind in self.varying else ""
-            share = f"{count:,} of {self.cells.total():,} samples"
-            log.info("%sinput %s%s, in %s", whose, self.example[kind], likewise, share)
+def _plan_language(models: Sequence[bytes], options: RunOptions, path: FilePath) -> _Plan:
+    opened = [LanguageModel(model, options) for model in models]
+    if (ours := opened[0].vocabulary) != (theirs := opened[-1].vocabulary):
+        raise BadValueError(f"the model knows {ours:,} tokens, and the other {theirs:,}")
+    # The last token is only predicted, so it needs no place in the cache.
+    data = open_tokens(path, min(model.room for model in opened) + 1)
+    return _Plan(Job(models, options, "language"), LanguageWorker(opened), data, Classes())
 
 
-class _Tally:
-    """The running counts of every model, and the samples that the result names."""
-
-    def __init__(self, models: int, k: int) -> None:
-        self.scores = [_Score(k) for _ in range(models)]
-        self.changed: list[Change] = []
-        self.unreadable: list[Unreadable] = []
-
-    def add(self, outcome: Outcome) -> None:
-        if outcome.failure is not None:
-            self.unreadable.append(Unreadable(outcome.sample, outcome.failure))
-            return
-        for score, answer in zip(self.scores, outcome.answers, strict=True):
-            score.add(outcome.actual, answer)
-        ours, theirs = outcome.answers[0].predicted, outcome.answers[-1].predicted
-        if ours != theirs:
-            self.changed.append(Change(outcome.sample, outcome.actual, ours, theirs))
-
-    def result(self, data: Dataset, classes: int) -> EvalResult:
-        unreadable, first = sorted(self.unreadable, key=_by_name), self.scores[0]
-        if not first.cells:
+def _plan_samples(
+    models: Sequence[bytes],
+    options: RunOptions,
+    path: FilePath,
+    reading: Inputs,
+    task: str | None,
+    labels: FilePath | None,
+    top: int,
+    output: str | None,
+) -> _Plan:
+    subjects = [Subject(model, options, output) for model in models]
+    data = open_dataset(path, ports_of(*(subject.inputs for subject in subjects)), reading)
+    names, count = _labels(subjects, labels), subjects[0].classes
+    task = choose_task(task, subjects, data.truth, bool(names.names))
+    classes = Classes()
+    if task == "classify":
+        classes = match_classes(data.truth, count, names)
+    elif task == "anomaly" and data.truth:
+        classes = anomaly_classes(data.truth)
+    if classes.rule:
+        log.info("classes: %s", classes.rule)
+        data = data.with_actual(classes.class_of)
+    elif data.truth and (data.truth.names or data.truth.size != subjects[0].size):
+        if len(models) == 1 or not (data.truth.names or data.truth.numbers):
             raise BadValueError(
-                f"none of the {len(unreadable):,} samples could be used. "
-                f"{unreadable[0].sample!r}: {unreadable[0].reason}"
+                f"--task {task} needs {subjects[0].size:,} numbers as each sample's right answer, "
+                f"or none and --against. The data set's are {data.truth.form}"
             )
-        ours, against = first.accuracy(), None
-        if len(self.scores) > 1:
-            theirs, changed = self.scores[1].accuracy(), sorted(self.changed, key=_by_name)
-            against = Against(theirs, theirs.top1 - ours.top1, theirs.top_k - ours.top_k, changed)
-        names = [data.class_names.get(index) for index in range(classes)]
-        samples = first.cells.total()
-        return EvalResult(samples, first.k, names, data.class_rule, ours, against, unreadable)
+        log.info("the data set's classes are not used, as the task is %s", task)
+        data = data.with_actual(lambda _: None)
+    job = Job(models, options, task, output, min(top, count))
+    return _Plan(job, SampleWorker(job, subjects), data, classes)
 
 
-def _by_name(record: Change | Unreadable) -> str:
-    """Numbers are padded, so that row 9 comes before row 10."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), record.sample) + record.sample
+def _labels(subjects: Sequence[Subject], path: FilePath | None) -> Labels:
+    count = subjects[0].classes
+    if path is not None:
+        return Labels(labels_for(read_label_lines(path), count), are_given=True)
+    own = (class_labels(s.entry.graph.model, s.output.record, count) for s in subjects if count > 1)
+    return Labels(next(filter(None, own), {}), are_given=False)

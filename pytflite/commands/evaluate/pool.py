@@ -7,8 +7,9 @@ from contextlib import contextmanager
 from itertools import islice
 
 from pytflite.commands.evaluate.dataset import Dataset
+from pytflite.commands.evaluate.findings import Outcome
 from pytflite.commands.evaluate.processes import ProcessPool
-from pytflite.commands.evaluate.worker import Job, Outcome, classify_batch
+from pytflite.commands.evaluate.worker import Job, measure_batch
 from pytflite.errors import BadStateError, BadValueError, import_extra
 
 _LARGEST_BATCH = 64
@@ -42,7 +43,7 @@ def dask_pool(address: str) -> Iterator[tuple[Executor, int]]:
             raise BadStateError(f"the Dask cluster gave up on a batch: {error!r}") from error
 
 
-def classify_on(executor: Executor, workers: int, job: Job, dataset: Dataset) -> Iterator[Outcome]:
+def measure_on(executor: Executor, workers: int, job: Job, dataset: Dataset) -> Iterator[Outcome]:
     """Each sample's outcome, in any order. Only a few batches are ever in memory."""
     window = workers * _BATCHES_PER_WORKER
     size = min(max(dataset.size // window, 1), _LARGEST_BATCH)
@@ -50,7 +51,7 @@ def classify_on(executor: Executor, workers: int, job: Job, dataset: Dataset) ->
     pending: set[Future[list[Outcome]]] = set()
     while True:
         while len(pending) < window and (batch := list(islice(examples, size))):
-            pending.add(executor.submit(classify_batch, job, batch))
+            pending.add(executor.submit(measure_batch, job, batch))
         if not pending:
             return
         done, pending = wait(pending, return_when=FIRST_COMPLETED)

@@ -8,16 +8,17 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.lib.format import read_array_header_1_0, read_array_header_2_0, read_magic
 
-from pytflite.arrays import Array
+from pytflite.arrays import Array, Shape
 from pytflite.errors import BadValueError
 from pytflite.files import FilePath
 from pytflite.format.archives import ZIP_DAMAGE, read_in_pieces, require_within_limit, unpack
 
-_LONGEST_HEADER = 2**14  # NumPy refuses those of over 10,000 characters
+LONGEST_HEADER = 2**14  # NumPy refuses those of over 10,000 characters
 
 
 def read_npy(path: FilePath) -> Array:
@@ -37,7 +38,14 @@ def read_npz(path: FilePath) -> dict[str, Array]:
 
 def parse_npy(content: bytearray) -> Array:
     """A view of `content`. Call it inside `reading`."""
-    header = io.BytesIO(content[:_LONGEST_HEADER])
+    shape, is_fortran, dtype, start = parse_header(content[:LONGEST_HEADER], len(content))
+    values = np.frombuffer(content, dtype, math.prod(shape), start)
+    return values.reshape(shape, order="F" if is_fortran else "C")
+
+
+def parse_header(beginning: bytes | bytearray, size: int) -> tuple[Shape, bool, np.dtype[Any], int]:
+    """A .npy file's shape, whether it is in Fortran's order, its type, and where values start."""
+    header = io.BytesIO(beginning)
     read_header = read_array_header_1_0 if read_magic(header) == (1, 0) else read_array_header_2_0
     try:
         shape, is_fortran, dtype = read_header(header)
@@ -45,11 +53,10 @@ def parse_npy(content: bytearray) -> Array:
         raise ValueError("its header is damaged") from error
     if dtype.hasobject:
         raise ValueError("it holds Python objects, which only pickle could read")
-    count, present = math.prod(shape), len(content) - header.tell()
-    if min(shape, default=0) < 0 or count * dtype.itemsize > present:
+    present = size - header.tell()
+    if min(shape, default=0) < 0 or math.prod(shape) * dtype.itemsize > present:
         raise ValueError(f"its header says {dtype}{list(shape)}, and {present:,} bytes follow")
-    values = np.frombuffer(content, dtype, count, header.tell())
-    return values.reshape(shape, order="F" if is_fortran else "C")
+    return shape, is_fortran, dtype, header.tell()
 
 
 @contextmanager
