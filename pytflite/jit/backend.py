@@ -13,7 +13,8 @@ from pytflite.jit.native.targets import choose_target
 from pytflite.jit.native.threads import Workers
 from pytflite.jit.plan.assemble import LoweredCall, assemble
 from pytflite.jit.plan.program import NativeCall, NumpyCall, Program
-from pytflite.runtime.backend import Backend, Task
+from pytflite.jit.stretches import Variants, with_stretches
+from pytflite.runtime.backend import Backend, Suspended, Task
 from pytflite.runtime.context import Place
 from pytflite.runtime.node import Node
 from pytflite.runtime.tensor import Tensor
@@ -32,6 +33,7 @@ class JitBackend(Backend):
         self.falls_back = falls_back
         self.target = choose_target()
         self.programs: dict[int, Program] = {}  # what an invoke of each subgraph now runs
+        self.variants: dict[int, Variants] = {}  # and what its dynamic nodes do
         self._compile_seconds: dict[int, float] = {}  # of each subgraph's last compile
 
     def tasks(self, nodes: Sequence[Node], kept: Collection[Tensor]) -> list[Task]:
@@ -40,28 +42,45 @@ class JitBackend(Backend):
         subgraph = nodes[0].subgraph_index
         if subgraph not in self._compile_seconds:
             return self._compile_subgraph(nodes, kept)
-        self.programs.pop(subgraph, None)
+        self.suspend(subgraph)
         compile_ = partial(self._compile_subgraph, nodes, kept)
         return [CompileWhenItPays(nodes, compile_, self._compile_seconds[subgraph])]
 
     def task_per_node(self, nodes: Sequence[Node]) -> list[Task]:
         return self._compile(lower_each(nodes, self.target), nodes)[1]
 
+    def suspend(self, subgraph: int) -> Suspended:
+        if subgraph not in self.programs:
+            return Suspended()
+        program, variants = self.programs.pop(subgraph), self.variants.pop(subgraph)
+
+        def resume() -> None:
+            self.programs[subgraph], self.variants[subgraph] = program, variants
+
+        return Suspended(program.nbytes + variants.nbytes, resume)
+
     def compile_report(self) -> dict[Place, str | None]:
         report: dict[Place, str | None] = {}
-        for program in self.programs.values():
-            for call in program.calls:
-                if isinstance(call, NativeCall):
-                    report |= dict.fromkeys((*call.nodes, *call.inlined))
-                else:
-                    report[call.node] = call.reason
+        for subgraph, program in self.programs.items():
+            report |= _report(program)
+            for variant in self.variants[subgraph].made:
+                for node in variant.nodes:  # some are folded
+                    report.pop(node.place, None)
+                report |= _report(variant.program)
         return report
 
     def _compile_subgraph(self, nodes: Sequence[Node], kept: Collection[Tensor]) -> list[Task]:
         subgraph, start = nodes[0].subgraph_index, time.perf_counter()
-        self.programs[subgraph], tasks = self._compile(lower_nodes(nodes, kept, self.target), nodes)
+        program, tasks = self._compile_nodes(nodes, kept)
         self._compile_seconds[subgraph] = time.perf_counter() - start
-        return tasks
+        variants = Variants(room=nodes[0].context.budget.spare)
+        self.programs[subgraph], self.variants[subgraph] = program, variants
+        return with_stretches(program, tasks, nodes, kept, self._compile_nodes, variants)
+
+    def _compile_nodes(
+        self, nodes: Sequence[Node], kept: Collection[Tensor]
+    ) -> tuple[Program, list[Task]]:
+        return self._compile(lower_nodes(nodes, kept, self.target), nodes)
 
     @fork_waits()  # lowering imports modules
     def _compile(
@@ -79,6 +98,16 @@ class JitBackend(Backend):
             warnings.warn(f"running on NumPy, as compiling failed: {error!r}", stacklevel=1)
             program, _ = assemble([NumpyCall(node.place, "compiling failed") for node in nodes])
         return program, Backend().task_per_node(nodes)
+
+
+def _report(program: Program) -> dict[Place, str | None]:
+    report: dict[Place, str | None] = {}
+    for call in program.calls:
+        if isinstance(call, NativeCall):
+            report |= dict.fromkeys((*call.nodes, *call.inlined))
+        else:
+            report[call.node] = call.reason
+    return report
 
 
 class CompileWhenItPays:

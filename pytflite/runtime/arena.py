@@ -29,6 +29,7 @@ class Arena:
         self, head: Mapping[Tensor | Buffer, Request], tail: Sequence[Tensor | Buffer]
     ) -> None:
         self.requests = head
+        self.is_committed = False
         head_plan = plan(list(head.values()), ALIGNMENT)
         self.head_size = head_plan.size
         tail_sizes = (aligned(resident.nbytes, ALIGNMENT) for resident in tail)
@@ -47,3 +48,4 @@ class Arena:
                 resident.allocate()
             if isinstance(resident, Buffer):
                 resident.restore()
+        self.is_committed = True

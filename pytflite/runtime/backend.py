@@ -1,12 +1,20 @@
 """How a subgraph's prepared nodes become the calls that an invoke makes."""
 
 from collections.abc import Callable, Collection, Sequence
+from typing import NamedTuple
 
 from pytflite.runtime.context import Place
 from pytflite.runtime.node import Node
 from pytflite.runtime.tensor import Tensor
 
 Task = Callable[[], object]
+
+
+class Suspended(NamedTuple):
+    """What a back end has set aside for tasks that are not in use."""
+
+    nbytes: int = 0
+    resume: Callable[[], None] = lambda: None
 
 
 class Backend:
@@ -25,10 +33,15 @@ class Backend:
         """One call for each node, which leaves that node's outputs in their tensors."""
         return [node.run for node in nodes]
 
+    def suspend(self, subgraph: int) -> Suspended:
+        """The subgraph is to take other shapes, and may later come back to its present tasks."""
+        return Suspended()
+
     def compile_report(self) -> dict[Place, str | None]:
         """For each node, None if invokes run it in native code, or else the reason why not.
 
         It lists the nodes that a compiler has looked at: not folded ones, and none of a subgraph
-        that has not been compiled for its present shapes.
+        that has not been compiled for its present shapes. A dynamic node is reported as it was
+        last compiled.
         """
         return {}

@@ -10,6 +10,8 @@ from pytflite.arrays import Array, Shape
 from pytflite.errors import LimitError
 from pytflite.limits import Limits, refusal
 
+_MOST_SPARE = 2**28
+
 
 def zeros(shape: Shape, dtype: np.dtype[Any]) -> Array:
     """Zeroed memory. The system provides its pages only as they are touched."""
@@ -24,6 +26,15 @@ class Budget:
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
         self.held = 0
+
+    @property
+    def spare(self) -> int:
+        """How many bytes may go to keeping something that could be made again."""
+        return min((self.limits.memory - self.held) // 8, _MOST_SPARE)
+
+    def can_spare(self, size: int) -> bool:
+        """Whether one such thing would leave plenty, even if it is more than all should take."""
+        return size <= (self.limits.memory - self.held) // 8
 
     def require_possible(self, size: int, what: object) -> None:
         """Refuse what could never fit, before any work that grows with its size."""

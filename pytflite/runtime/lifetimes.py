@@ -14,7 +14,7 @@ def head_requests(
     """What the head must hold. A kept tensor shares with nothing that is written after it."""
     born = {tensor: node.index + 1 for node in nodes for tensor in node.outputs}
     last_read = {tensor: node.index + 1 for node in nodes for tensor in node.inputs}
-    last_read |= dict.fromkeys(kept, len(nodes))
+    last_read |= dict.fromkeys(kept, nodes[-1].index + 1 if nodes else 0)
     requests: dict[Tensor | Buffer, Request] = {}
     for tensor in tensors:
         if tensor.storage is Storage.ARENA and (tensor in born or tensor in last_read):

@@ -1,9 +1,9 @@
 """One operator in a subgraph, and the kernel that prepares and runs it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from enum import Enum
 from functools import cached_property
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -17,11 +17,14 @@ from pytflite.numerics.profile import Profile
 from pytflite.runtime.buffer import Buffer, BufferKind
 from pytflite.runtime.context import Context
 from pytflite.runtime.declarations import Declarations, input_index, require_as_declared
-from pytflite.runtime.tensor import Storage, Tensor
+from pytflite.runtime.tensor import MAX_RANK, Storage, Tensor
 
 T = TypeVar("T")
 
 _TENSORS_IN_A_MESSAGE = 6
+_LONGEST_KEY = 2 * MAX_RANK  # elements of a tensor that decides shapes; a longer one is data
+_MOST_REMEMBERED = 16  # results of one dynamic node's Prepare
+_MOST_REMEMBERED_BYTES = 2**18  # of each
 
 
 class Kernel(Declarations):
@@ -34,7 +37,8 @@ class Kernel(Declarations):
     def prepare(self, node: "Node") -> None:
         """Validate, resize the outputs, derive parameters and ask for buffers.
 
-        Only constant inputs and `shape_inputs` have data here. It runs again when shapes change.
+        Only constant inputs and `shape_inputs` have data here. It runs again for new shapes. It
+        must then replace attributes and not change them in place, as the old may be used again.
         """
 
     def inputs_that_decide_shapes(self, node: "Node") -> list[Tensor]:
@@ -61,6 +65,19 @@ class Phase(Enum):
     FOLDED = "folded"  # ran at Prepare; its outputs are constants
     STATIC = "static"  # prepared once; its outputs are in the arena
     DYNAMIC = "dynamic"  # its outputs are sized during each invoke
+
+
+class _Prepared(NamedTuple):
+    """What a dynamic node's Prepare left behind."""
+
+    attributes: dict[str, object]  # the kernel's
+    buffers: list[Buffer]
+    shapes: list[Shape]
+
+
+def can_be_key(tensors: Iterable[Tensor]) -> bool:
+    """Whether their bytes are few, and say what their values are."""
+    return all(tensor.size <= _LONGEST_KEY and not tensor.dtype.hasobject for tensor in tensors)
 
 
 class Node:
@@ -92,7 +109,8 @@ class Node:
         self.intermediates = [tensors[i] for i in record.intermediates]
         self.phase = Phase.STATIC
         self.buffers: list[Buffer] = []
-        self._shapes_vary_with_values = False
+        self.deciding: list[Tensor] = []  # inputs that decide shapes, and are not constant
+        self._remembered: dict[Hashable, _Prepared] = {}
         self._prepared_for: list[Shape] | None = None
 
     def __repr__(self) -> str:
@@ -152,18 +170,22 @@ class Node:
 
     # What the runtime uses.
 
+    @property
+    def has_state(self) -> bool:
+        """Whether it has state buffers, or writes a variable tensor."""
+        return bool(self._buffers_of(BufferKind.STATE)) or self._own_outputs() != self.outputs
+
     @np.errstate(all="ignore")
     def schedule(self) -> None:
         """Decide whether the node is folded, static or dynamic, and prepare it if that can be."""
         kernel = self.kernel
         try:
             require_as_declared(kernel, self.inputs, self.outputs)
-            self.buffers, self._prepared_for = [], None
+            self.buffers, self._prepared_for, self._remembered = [], None, {}
             for output in self._own_outputs():
                 output.release()
-            deciding = kernel.inputs_that_decide_shapes(self)
-            self._shapes_vary_with_values = not all(tensor.is_constant for tensor in deciding)
-            if self._shapes_vary_with_values or any(t.is_dynamic for t in self.inputs):
+            self.deciding = [t for t in kernel.inputs_that_decide_shapes(self) if not t.is_constant]
+            if self.deciding or any(tensor.is_dynamic for tensor in self.inputs):
                 self._make_dynamic(kernel.shapes_for_any_values(self))
                 return
             self._prepare()
@@ -208,19 +230,42 @@ class Node:
 
     def _prepare_if_stale(self) -> None:
         shapes = [tensor.shape for tensor in self.inputs]
-        if shapes == self._prepared_for and not self._shapes_vary_with_values:
-            return
+        key = *shapes, *[tensor.data.tobytes() for tensor in self.deciding]
+        if prepared := self._remembered.get(key):
+            self.kernel.__dict__, self.buffers = prepared.attributes, prepared.buffers
+            self._prepared_for = None
+            for output, shape in zip(self.outputs, prepared.shapes, strict=True):
+                if output.shape != shape:
+                    output.resize(shape)
+        elif shapes != self._prepared_for or self.deciding:
+            self._prepare_again(key)
+
+    def _prepare_again(self, key: Hashable) -> None:
+        self.kernel.__dict__ = dict(vars(self.kernel))  # as the old attributes may be remembered
         old_state = self._buffers_of(BufferKind.STATE)
         self._prepare()
         self._allocate_buffers()
         for old, new in zip(old_state, self._buffers_of(BufferKind.STATE), strict=False):
             if (old.shape, old.dtype) == (new.shape, new.dtype):
                 new.data = old.data
+        is_pure = not (self.kernel.has_effects or self.kernel.dynamic_outputs or self.has_state)
+        if is_pure and can_be_key(self.deciding):
+            self._remember(key)
+
+    def _remember(self, key: Hashable) -> None:
+        """Always the latest, and a few before it if they hold little."""
+        weights = self.optional(self.kernel.weights_input)  # of which a kernel may keep a wide copy
+        nbytes = sum(buffer.nbytes for buffer in self.buffers)
+        if nbytes + (8 * weights.size if weights else 0) > _MOST_REMEMBERED_BYTES:
+            self._remembered.clear()
+        elif len(self._remembered) == _MOST_REMEMBERED:
+            del self._remembered[next(iter(self._remembered))]
+        shapes = [output.shape for output in self.outputs]
+        self._remembered[key] = _Prepared(vars(self.kernel), self.buffers, shapes)
 
     def _can_fold(self) -> bool:
         inputs_known = self.kernel.reads_only_shapes or all(t.is_constant for t in self.inputs)
-        has_state = self._buffers_of(BufferKind.STATE) or self._own_outputs() != self.outputs
-        return inputs_known and not has_state and not self.kernel.has_effects
+        return inputs_known and not self.has_state and not self.kernel.has_effects
 
     def _fold(self) -> None:
         self._make_dynamic()

@@ -8,7 +8,7 @@ from pytflite.format.enums import BUILTIN_CODES
 from pytflite.format.records import OperatorRecord
 from pytflite.host import import_late
 from pytflite.runtime.declarations import Declarations
-from pytflite.runtime.node import Kernel
+from pytflite.runtime.node import Kernel, Node
 
 K = TypeVar("K", bound=type[Kernel])
 
@@ -77,3 +77,9 @@ def find_kernel(operator: OperatorRecord) -> type[Kernel] | None:
     if found and found.is_custom == operator.is_custom and operator.version <= found.max_version:
         return found.kernel
     return None
+
+
+def is_built_in(node: Node) -> bool:
+    """Whether it runs our own kernel, and not one that a user gave."""
+    registration = REGISTRY.get(node.op)
+    return registration is not None and type(node.kernel) is registration.kernel

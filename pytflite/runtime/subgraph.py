@@ -1,7 +1,7 @@
 """A list of nodes over one arena: prepare, plan, invoke."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cached_property
 
 from pytflite.arrays import Shape
@@ -15,6 +15,8 @@ from pytflite.runtime.context import Context
 from pytflite.runtime.guard import BUSY
 from pytflite.runtime.lifetimes import head_requests, tail_residents
 from pytflite.runtime.node import EarlyStop, Kernel, Node, Phase
+from pytflite.runtime.registry import is_built_in
+from pytflite.runtime.shelf import Preparation, Shelf, tensor_states
 from pytflite.runtime.support import tensor_gap
 from pytflite.runtime.tensor import Storage, Tensor, absent_tensor
 from pytflite.runtime.wiring import order_faults
@@ -85,6 +87,8 @@ class Subgraph:
         self._tasks: list[Task] | None = None
         self._single_use: set[Task] = set()
         self._task_per_node: dict[Node, Task] | None = None
+        self._shelf = Shelf(context.budget)
+        self._committed_for: Hashable = None  # the inputs' shapes, unless they will never return
         self._load_tensors()
 
     def _load_tensors(self) -> None:
@@ -115,8 +119,10 @@ class Subgraph:
 
     def make_input_dynamic(self, tensor: Tensor) -> None:
         """From now on the input may change shape without a new plan."""
-        self.is_ready = self.is_ready and tensor.is_dynamic
-        tensor.make_dynamic()
+        if not tensor.is_dynamic:
+            self.is_ready, self._committed_for = False, None
+            self._shelf.clear()
+            tensor.make_dynamic()
 
     def resize_input(self, tensor: Tensor, shape: Shape) -> None:
         with self.guard:
@@ -126,7 +132,14 @@ class Subgraph:
 
     def prepare(self) -> None:
         """Prepare every node that can be, and plan the arena, without allocating it."""
+        self._shelve()
         self.is_ready, self._tasks, self._task_per_node = False, None, None
+        if seen := self._shelf.take(self._input_shapes()):
+            self.nodes, self.arena, self._tasks = seen.nodes, seen.arena, seen.tasks
+            seen.restore_tensors(set(self.inputs))
+            seen.compiled.resume()
+            self.invoke_count += 1  # which ends any stepped invoke that this arena had
+            return
         for node in self._ensure_nodes():
             node.schedule()
         head = head_requests(self.tensors, self.nodes, self.kept)
@@ -141,11 +154,29 @@ class Subgraph:
     def commit(self) -> None:
         """Allocate the arena that `prepare` planned. Inputs of unchanged shape survive."""
         surviving = [(t, t.data) for t in self.inputs if t.is_allocated and t.data.shape == t.shape]
-        self.arena.commit(self.context.budget)
+        if not self.arena.is_committed:
+            if self.arena.size > 4 * self.context.budget.spare:  # so it never costs a refusal
+                self._shelf.clear()
+            self.arena.commit(self.context.budget)
         self.reset()
         for tensor, data in surviving:
             tensor.data[...] = data
-        self.is_ready = True
+        self.is_ready, self._committed_for = True, self._input_shapes()
+
+    def _input_shapes(self) -> Hashable:
+        return tuple(None if tensor.is_dynamic else tensor.shape for tensor in self.inputs)
+
+    def _shelve(self) -> None:
+        """Set aside what has been invoked. A custom kernel is promised one instance, so not its."""
+        key, self._committed_for = self._committed_for, None
+        if key is None or self._tasks is None or self._single_use:
+            return
+        if all(map(is_built_in, self.nodes)):
+            compiled, tensors = self._backend.suspend(self.index), tensor_states(self.tensors)
+            self._shelf.put(
+                key, Preparation(self.nodes, self.arena, self._tasks, compiled, tensors)
+            )
+            self.nodes = []
 
     def reset(self) -> None:
         """Return variable tensors and state buffers to how they started."""

@@ -60,7 +60,7 @@ def test_a_chain_from_a_shape_folds_and_folds_again_after_a_resize():
 def test_nodes_after_a_dynamic_tensor_are_prepared_only_when_its_shape_changes():
     running = chain(SCALAR, "Iota", "Ramp", "Total")
     assert [running(n) for n in (2, 2, 0, 3)] == [[[1, 3]], [[1, 3]], [[]], [[1, 3, 5]]]
-    assert calls(running) == [(4, 4), (3, 4), (3, 4)]
+    assert calls(running) == [(3, 4)] * 3
     assert not np.shares_memory(running.main.outputs[0].data, running.main.arena.memory)
 
 

@@ -146,7 +146,9 @@ def assert_compiled_as_stated(graph):
     for index in {0, *(subgraph for subgraph, _ in report)}:
         nodes = graph.subgraphs[index].nodes
         inlined = () if index in graph.backend.programs else spliced(nodes)
-        for node in nodes:
+        variants = graph.backend.variants.get(index)
+        twins = {twin.index: twin for v in (variants.made if variants else ()) for twin in v.nodes}
+        for node in (twins.get(node.index, node) for node in nodes):
             if node.phase is not Phase.FOLDED:
                 reason = report.get(node.place, "the JIT never saw it")
                 if node in inlined or must_be_compiled(node):

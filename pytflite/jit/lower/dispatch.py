@@ -10,7 +10,7 @@ from pytflite.format.records import ABSENT
 from pytflite.jit.plan.builder import Builder
 from pytflite.kernels.base.scratch_limit import ScratchLimited
 from pytflite.runtime.node import Kernel, Node, Phase
-from pytflite.runtime.registry import REGISTRY
+from pytflite.runtime.registry import is_built_in
 from pytflite.runtime.tensor import Storage, Tensor
 
 NO_VECTOR_FORM = "its function has no compiled form"
@@ -84,11 +84,6 @@ def lower_node(node: Node, builder: Builder) -> None:
     if has_lowering(type(node.kernel)):
         _require_safe(node)
     lower(node.kernel, node, builder)
-
-
-def is_built_in(node: Node) -> bool:
-    registration = REGISTRY.get(node.op)
-    return registration is not None and type(node.kernel) is registration.kernel
 
 
 def _require_safe(node: Node) -> None:

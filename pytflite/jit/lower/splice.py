@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from pytflite.jit.lower.checks import checked_range
-from pytflite.jit.lower.dispatch import is_built_in, require_plain
+from pytflite.jit.lower.dispatch import require_plain
 from pytflite.jit.plan.builder import Builder, LazyArray
 from pytflite.jit.plan.indexed import Displacement, WriteAt
 from pytflite.jit.plan.program import Fault
@@ -17,6 +17,7 @@ from pytflite.kernels.movement.concatenate import NEGATIVE_PLACE, Concatenation
 from pytflite.kernels.movement.slice import slice_out_of_range
 from pytflite.kernels.movement.splice import Splice
 from pytflite.runtime.node import Node
+from pytflite.runtime.registry import is_built_in
 
 Lowering = Callable[[Node, Builder], None]
 

@@ -164,6 +164,10 @@ class Program:
     constants: tuple[Array, ...]  # what lowering derived, such as biases and tables
     workspace_size: int
 
+    @property
+    def nbytes(self) -> int:
+        return self.workspace_size + sum(constant.nbytes for constant in self.constants)
+
     def __str__(self) -> str:
         return "\n".join(self._lines())
 

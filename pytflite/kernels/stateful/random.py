@@ -6,10 +6,13 @@ import numpy as np
 
 from pytflite.arrays import Array
 from pytflite.format.enums import TensorType as T
+from pytflite.format.records import Model
 from pytflite.kernels.base.checks import require, require_rank, require_same_type, require_type
 from pytflite.kernels.base.integer_inputs import integers, one_integer
 from pytflite.kernels.base.tensor_types import INDICES
 from pytflite.numerics.random_bits import counters, philox, threefry
+from pytflite.runtime.budget import Budget
+from pytflite.runtime.context import Place, Shared
 from pytflite.runtime.node import Kernel, Node
 from pytflite.runtime.registry import register
 
@@ -18,23 +21,31 @@ _LEAST_UNIFORM = 1e-7  # keeps a logarithm finite
 _BLOCKS_RESERVED_PER_SAMPLE = 512
 
 
+class _Streams(Shared):
+    """Each node's key, stream and position. A resize may give the node another kernel."""
+
+    def __init__(self, model: Model, budget: Budget) -> None:
+        self.of: dict[Place, tuple[int, int, int]] = {}
+
+
 class Sampler(Kernel):
     """Its stream goes on from invoke to invoke, and a reset does not rewind it."""
 
     options = "RandomOptions"
     has_effects = True
-    _position = 0
 
     def draw(self, node: Node, count: int, reserve: int | None = None) -> Array:
         """So many 32-bit words. The stream moves on by `reserve` blocks of four, if given."""
-        if self._position == 0:
+        streams = node.context.shared(_Streams).of
+        if node.place not in streams:
             # LiteRT keeps 32 bits of each seed, with their sign.
             seeds = np.array([node.options.seed, node.options.seed2]).astype(np.int32)
             given = seeds.astype(np.uint64).tolist()
-            self._seeds = given if any(given) else [secrets.randbits(64), secrets.randbits(64)]
-        key, stream = self._seeds
-        blocks = counters(self._position, -(-count // 4))
-        self._position += len(blocks) if reserve is None else reserve
+            key, stream = given if any(given) else [secrets.randbits(64), secrets.randbits(64)]
+            streams[node.place] = key, stream, 0
+        key, stream, position = streams[node.place]
+        blocks = counters(position, -(-count // 4))
+        streams[node.place] = key, stream, position + (len(blocks) if reserve is None else reserve)
         return philox(key, blocks, stream).ravel()[:count]
 
 
