@@ -15,9 +15,10 @@ _short_table = partial(Table, most_rows=20)
 def evaluation_report(result: EvalResult) -> Report:
     tokens = f", with {result.tokens:,} tokens predicted" if result.tokens else ""
     left_out = f", and {len(result.unreadable):,} unreadable" if result.unreadable else ""
-    yield Line(f"{result.samples:,} samples{tokens}{left_out}", "bold")
+    samples = "1 sample" if result.samples == 1 else f"{result.samples:,} samples"
+    yield Line(f"{samples}{tokens}{left_out}", "bold")
     if cut := result.cut_sounds:
-        yield f"{cut.samples:,} sounds are longer, and were judged by the first {cut.seconds:g} s."
+        yield f"Longer sounds, judged by their first {cut.seconds:g} s: {cut.samples:,}"
     yield _metrics(result)
     if result.accuracy:
         yield from _confusion(result, result.accuracy)
