@@ -5,7 +5,6 @@ from collections.abc import Callable
 from functools import partial
 from numbers import Integral
 
-import pytflite.kernels  # noqa: F401  (registers the built-in operators)
 from pytflite.errors import BadTypeError, BadValueError, MissingExtraError
 from pytflite.host import import_late
 from pytflite.interpreter.custom import OpsSource, runtime_kernels

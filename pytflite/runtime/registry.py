@@ -34,16 +34,21 @@ class _Registry(Mapping[str, Registration]):
         self.modules: list[str] = []
 
     def __getitem__(self, op: str) -> Registration:
-        for module in self.modules:
+        for module in self._listed():
             if op in _REGISTERED:
                 break
             import_late(module)
         return _REGISTERED[op]
 
     def __iter__(self) -> Iterator[str]:
-        for module in self.modules:
+        for module in self._listed():
             import_late(module)
         return iter(sorted(_REGISTERED))
+
+    def _listed(self) -> list[str]:
+        if not self.modules:
+            import_late("pytflite.kernels")  # which lists them
+        return self.modules
 
     def __len__(self) -> int:
         return sum(1 for _ in self)

@@ -4,6 +4,7 @@ from pytflite.format.enums import BUILTIN_CODES
 from pytflite.format.records import Model, OperatorRecord, SubgraphRecord
 from pytflite.format.writer import write_model
 from pytflite.runtime.registry import REGISTRY
+from tests.support.manual import python
 from tests.support.wheels import in_child, needs_wheel
 from tools import make_operator_table
 
@@ -43,3 +44,8 @@ def test_the_builtins_and_their_versions_are_those_of_litert():
 def test_the_operator_page_is_fresh():
     stored = make_operator_table.PAGE.read_text(encoding="utf-8")
     assert stored == make_operator_table.page(), "run: python tools/make_operator_table.py"
+
+
+def test_the_operators_are_found_whatever_was_imported_first():
+    code = "from pytflite.runtime.registry import REGISTRY; print('ADD' in REGISTRY)"
+    assert python("-c", code) == "True\n"
