@@ -1,14 +1,16 @@
-"""Assertions for users' own test suites."""
+"""Assertions and recordings for users' own test suites."""
 
-from pytflite.commands.compare.compare import GivenInputs, compare
+from pytflite.commands.compare.compare import GivenInputs, Ignored, compare
 from pytflite.commands.compare.records import Comparison
-from pytflite.commands.compare.report.text import text_report, verdict
+from pytflite.commands.compare.report.text import text_report
+from pytflite.commands.compare.report.verdict import verdict
 from pytflite.commands.compare.sides.open_sides import SideSource
+from pytflite.commands.compare.sides.torch_module import record_module
 from pytflite.files import FilePath
 from pytflite.interpreter.custom import OpsSource
 from pytflite.render.terminal import plain_text
 
-__all__ = ["assert_equivalent"]
+__all__ = ["assert_equivalent", "record_module"]
 
 
 def assert_equivalent(
@@ -21,6 +23,8 @@ def assert_equivalent(
     rtol: float | None = None,
     min_sqnr: float | None = None,
     allow_rearranged: bool = False,
+    outputs_only: bool = False,
+    ignore: Ignored = (),
     html: FilePath | None = None,
     numerics: str | None = None,
     backend: str = "auto",
@@ -39,6 +43,8 @@ def assert_equivalent(
         rtol=rtol,
         min_sqnr=min_sqnr,
         allow_rearranged=allow_rearranged,
+        outputs_only=outputs_only,
+        ignore=ignore,
         html=html,
         numerics=numerics,
         backend=backend,
@@ -48,5 +54,6 @@ def assert_equivalent(
     )
     if not result.passed:
         # Test runners' summaries keep only the first line.
-        raise AssertionError(plain_text([verdict(result)[0], "", *text_report(result)]))
+        lines, first = list(text_report(result)), verdict(result)[0]
+        raise AssertionError(plain_text(lines if lines[0] == first else [first, "", *lines]))
     return result

@@ -39,6 +39,14 @@ def command(
     allow_rearranged: Annotated[
         bool, Option("--allow-rearranged", help="Pass outputs that are permuted or transposed.")
     ] = False,
+    outputs_only: Annotated[
+        bool, Option("--outputs-only", help="Let only the model's outputs fail.")
+    ] = False,
+    ignore: Annotated[
+        list[str] | None,
+        Option(metavar="NODE", help="Never fail this node, operator, layer or array. Repeatable."),
+    ] = None,
+    full: Annotated[bool, Option("--full", help="List every layer of a long report.")] = False,
     html: Annotated[Path | None, Option(metavar="FILE", help="Write a report with charts.")] = None,
     model_explorer: Annotated[
         Path | None, Option(metavar="FILE", help="Write node data for Model Explorer.")
@@ -61,10 +69,12 @@ def command(
             rtol=rtol,
             min_sqnr=min_sqnr,
             allow_rearranged=allow_rearranged,
+            outputs_only=outputs_only,
+            ignore=ignore or (),
             html=html,
             model_explorer=model_explorer,
             progress=progress,
             **running,
         )
-    options.print_result(result, text_report(result), json)
+    options.print_result(result, text_report(result, full), json)
     raise Exit(0 if result.passed else 1)

@@ -28,7 +28,7 @@ ModulePath = tuple[Module, ...]  # from the model down
 def module_paths(name: str) -> list[ModulePath]:
     """The path of each layer that was fused into a tensor, if the model came from PyTorch."""
     paths = []
-    for layer in name.split(";"):
+    for layer in name.split(";") if ";" in name else ():  # the converter ends each with one
         first, *rest = layer.split("/")
         root, children = _ROOT.fullmatch(first), [_CHILD.fullmatch(part) for part in rest]
         if root and all(children):

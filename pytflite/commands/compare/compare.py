@@ -9,11 +9,16 @@ import numpy as np
 
 from pytflite.commands.compare.feeding import Feeder
 from pytflite.commands.compare.measuring.measurement import Measurement
+from pytflite.commands.compare.measuring.pair_measurement import PairMeasurement
+from pytflite.commands.compare.measuring.profiles import with_other_profiles
 from pytflite.commands.compare.measuring.thresholds import Thresholds
+from pytflite.commands.compare.measuring.verdict import result_of
 from pytflite.commands.compare.records import Comparison
 from pytflite.commands.compare.report.model_explorer import node_data
 from pytflite.commands.compare.report.page import html_report
-from pytflite.commands.compare.sides.open_sides import SideSource, open_sides
+from pytflite.commands.compare.sides.open_sides import Sides, SideSource
+from pytflite.commands.compare.sides.side import Side
+from pytflite.commands.compare.signatures import compare_signatures
 from pytflite.errors import BadTypeError, BadValueError
 from pytflite.files import FilePath, write_whole
 from pytflite.inputs.request import Inputs, Source, files_of
@@ -24,6 +29,7 @@ _MOST_SAMPLES = 100_000
 
 OneInput = Inputs | Source | Mapping[str, Source]
 GivenInputs = OneInput | Iterable[OneInput | Iterable[Source]] | None
+Ignored = str | int | Iterable[str | int]
 
 
 def compare(
@@ -36,6 +42,8 @@ def compare(
     rtol: float | None = None,
     min_sqnr: float | None = None,
     allow_rearranged: bool = False,
+    outputs_only: bool = False,
+    ignore: Ignored = (),
     html: FilePath | None = None,
     model_explorer: FilePath | None = None,
     progress: Callable[[int, int], None] | None = None,
@@ -49,32 +57,45 @@ def compare(
 
     A side is "MODEL", "MODEL@RUNTIME", a model's bytes, a trace, an .onnx file, or expected
     tensors in a .npz file or a dict. `inputs` may be left out if a side has recorded its own.
+    With no `signature`, every one that the two models share is compared.
     """
-    thresholds, given = Thresholds(atol, rtol, min_sqnr, allow_rearranged), _as_inputs(inputs)
+    ignored = tuple(map(str, [ignore] if isinstance(ignore, str | int) else ignore))
+    thresholds = Thresholds(atol, rtol, min_sqnr, allow_rearranged, outputs_only, ignored)
+    given = _as_inputs(inputs)
     if samples is not None and not 1 <= samples <= _MOST_SAMPLES:
         raise BadValueError(f"--samples must be from 1 to {_MOST_SAMPLES:,}, not {samples}")
     if html and model_explorer and Path(html).resolve() == Path(model_explorer).resolve():
         raise BadValueError("--html and --model-explorer name the same file")
     options = run_options(numerics, backend, threads, signature, custom_ops)
-    reference, subject = open_sides(a, b, options)
-    if model_explorer and not subject.is_model:
-        raise BadValueError("--model-explorer colours a model's nodes, and neither side has any")
+    sides = Sides(a, b, options)
+    charted: list[PairMeasurement] = []
+    coloured: list[str] = []
+
+    def job(reference: Side, subject: Side, feeder: Feeder) -> Comparison:
+        if model_explorer and not subject.is_model:
+            raise BadValueError(
+                "--model-explorer colours a model's nodes, and neither side has any"
+            )
+        thresholds.require_known_names(reference, subject)
+        measurement = Measurement(reference, subject, thresholds, is_charted=html is not None)
+        measurement.take(feeder, progress)
+        result = with_other_profiles(result_of(measurement, feeder), measurement, feeder)
+        charted.extend(measurement.measured_pairs.values())
+        if model_explorer:
+            coloured.append(node_data(result, subject))
+        return result
+
     with ExitStack() as stack:
-        stack.callback(reference.close)
-        stack.callback(subject.close)
-        read = [reference.path, subject.path, custom_ops]
-        read += [file for inputs in given for file in files_of(inputs)]
+        read = [*sides.paths, custom_ops, *(file for inputs in given for file in files_of(inputs))]
         page, nodes = (
             None if path is None else stack.enter_context(write_whole(path, inputs=read))
             for path in (html, model_explorer)
         )
-        measurement = Measurement(reference, subject, thresholds, is_charted=page is not None)
-        measurement.take(Feeder(reference, subject, given, samples), progress)
-        result = measurement.result()
+        result = compare_signatures(sides, given, samples, job)
         if page:
-            page.write(html_report(result, measurement.measured_pairs.values()))
+            page.write(html_report(result, charted))
         if nodes:
-            nodes.write(node_data(result, subject).encode())
+            nodes.write(coloured[0].encode())
     return result
 
 

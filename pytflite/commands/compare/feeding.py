@@ -4,9 +4,13 @@ import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from pytflite.arrays import Array
+from pytflite.commands.compare.pairing.layer_names import index_in
+from pytflite.commands.compare.pairing.stored_integers import as_stored
 from pytflite.commands.compare.sides.recorded_sides import ArraysSide, TraceSide
-from pytflite.commands.compare.sides.side import INPUT, Side, SideTensor
+from pytflite.commands.compare.sides.side import INPUT, Feed, Side, SideTensor
 from pytflite.errors import BadValueError
 from pytflite.inputs.input_array import InputArray
 from pytflite.inputs.load import load_sample, state_conversions
@@ -46,6 +50,8 @@ class Feeder:
         self.is_made_up = any(len(sample.sources) < len(self._ports) for sample in samples)
         self.rows = len(samples)
         self._samples = samples[:count]
+        self.unreadable = 0  # of a folder's files, once they have all been tried
+        self._is_repeat = False  # so its notes have been given
 
     def __len__(self) -> int:
         return len(self._samples)
@@ -53,6 +59,7 @@ class Feeder:
     def __iter__(self) -> Iterator[tuple[int, Feeds]]:
         """Each readable sample's number, and the values of both sides' inputs."""
         fed, unreadable = 0, []
+        is_quiet, self._is_repeat = self._is_repeat, True
         for row, sample in enumerate(self._samples):
             try:
                 loaded = load_sample(sample, self._ports)
@@ -60,14 +67,25 @@ class Feeder:
                 if not sample.is_from_folder:
                     raise
                 unreadable.append(error)
-                log.warning("left out a sample: %s", error)
+                if not is_quiet:
+                    log.warning("left out a sample: %s", error)
                 continue
-            if not fed:  # there may be thousands more
+            if not (fed or is_quiet):  # there may be thousands more
                 state_conversions(loaded, self._ports)
             fed += 1
             yield row, {tensor: loaded[target].values for tensor, target in self._targets.items()}
         if not fed:
             raise unreadable[0]
+        self.unreadable = len(unreadable)
+        if self.unreadable > fed:
+            raise BadValueError(
+                f"there is no verdict, as only {fed:,} of {len(self):,} files could be read as "
+                f"samples. The first of the others: {unreadable[0]}"
+            )
+
+
+def feed_for(side: Side, feeds: Feeds) -> Feed:
+    return {} if side.is_recorded else {tensor: feeds[tensor] for tensor in side.inputs.values()}
 
 
 def _recorded_inputs(
@@ -84,7 +102,9 @@ def _recorded_inputs(
     assert isinstance(side, ArraysSide)
     results = {*running.outputs, *(tensor.name for tensor in running.tensors if tensor.op != INPUT)}
     unclaimed = {key: array for key, array in side.arrays.items() if key not in results}
-    keys = keys_by_name(unclaimed, ports)
+    by_index = {index_in(key): key for key in unclaimed if not key.isdigit()}
+    keys = {p: by_index[p.tensors[-1].index] for p in ports if p.tensors[-1].index in by_index}
+    keys |= keys_by_name(unclaimed, ports)
     if not is_random:
         spare = int(len(unclaimed) == len(side.arrays))  # one must be left to compare
         left = {key: array for key, array in unclaimed.items() if key not in keys.values()}
@@ -92,4 +112,24 @@ def _recorded_inputs(
     side.set_aside(list(keys.values()))
     for port, key in keys.items():
         log.info("the input %r is %r in %r", port.name, key, side.label)
-    return {p.name: InputArray(f"{k!r} in {side.label!r}", side.arrays[k]) for p, k in keys.items()}
+    return {port.name: _recorded_input(side, key, port) for port, key in keys.items()}
+
+
+def _recorded_input(side: ArraysSide, key: str, port: Port) -> InputArray:
+    """A board prints its input as it prints the rest, so bytes beside bytes are no picture."""
+    array, record = (
+        InputArray(f"{key!r} in {side.label!r}", side.arrays[key]),
+        port.tensors[-1].record,
+    )
+    stored = as_stored(array.values, record.type) if record.is_quantized else None
+    if stored is None or stored is array.values:
+        return array
+    others = [side.arrays[name] for name in side.outputs]
+    is_dump = all(as_stored(other, record.type) is not None for other in others)
+    # Scores that are all 0 or 1 are whole too, and say nothing of how the input was written.
+    is_telling = any(
+        other.size and np.abs(other.astype(float)).max() > 1 for other in others if is_dump
+    )
+    if is_telling and all(other.dtype == array.values.dtype for other in others):
+        array.convert(stored, f"read as the stored {record.type}, like the other arrays")
+    return array

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from pytflite.arrays import Array
+from pytflite.commands.compare.masks import compare_masks, mask_places
 from pytflite.commands.compare.records import Metrics
 from pytflite.commands.debug.statistics import summarize
 from pytflite.format.records import TensorRecord
@@ -16,6 +17,7 @@ from pytflite.numerics.affine import real_units
 Tolerance = Callable[[Array], Array]
 
 _HALF_STEP = 0.505  # a tie may round either way, and real values are only float32
+_FAR = 10  # times the tolerance
 
 
 @np.errstate(all="ignore")
@@ -45,16 +47,25 @@ def decibels(signal: float, noise: float) -> float:
     return 10 * math.log10(ratio) if ratio > 0 else -math.inf
 
 
+def dot(a: Array, b: Array) -> float:
+    """Not by BLAS, whose threads cost far more than they save here when the machine is busy."""
+    return float(np.einsum("i,i->", np.ravel(a), np.ravel(b)))
+
+
 @np.errstate(all="ignore")
 def likeness(wanted: Array, got: Array) -> float:
     """The SQNR of two arrays of real values, of one shape."""
-    return decibels(float(np.vdot(wanted, wanted)), float(np.square(got - wanted).sum()))
+    if (masks := mask_places(wanted)) is not None:
+        wanted, got = wanted[~masks], got[~masks]
+    gap = got - wanted
+    return decibels(dot(wanted, wanted), dot(gap, gap))
 
 
 class ErrorSums:
     """Running sums of one tensor's error: `add` each sample's values, then ask for `metrics`.
 
-    It keeps no values, so any number of samples takes the same memory.
+    It keeps no values, so any number of samples takes the same memory. The reference's masks are
+    counted, and left out of every sum.
     """
 
     def __init__(
@@ -62,8 +73,9 @@ class ErrorSums:
     ) -> None:
         self.reference, self.subject, self.tolerance = reference, subject, tolerance
         self.values = self.differing = self.outside = self.nans = self.shared_nans = 0
+        self.far_outside = self.unmatched_masks = self.erased_masks = 0
         self.step = step_of(subject) or step_of(reference)
-        self._largest = self._saturated = 0.0
+        self.largest = self._saturated = 0.0
         self._signal = self._power = self._product = self._noise = 0.0
         self._has_text = False
 
@@ -80,25 +92,33 @@ class ErrorSums:
         if "c" in (wanted.dtype.kind, got.dtype.kind):
             wanted, got = wanted.astype(complex), got.astype(complex)
         a, b = real(self.reference, wanted), real(self.subject, got)
-        both_nan = np.isnan(a) & np.isnan(b)
-        gap = np.where((a == b) | both_nan, 0, np.abs(b - a))
-        gap = np.where(np.isnan(gap), math.inf, gap)
-        is_finite = np.isfinite(a) & np.isfinite(b)
 
         def count(marks: Array) -> int:
             return int(np.count_nonzero(marks.any(-1) if got.dtype.kind == "c" else marks))
 
-        self.nans += count(np.isnan(a) | np.isnan(b))
-        self.shared_nans += count(both_nan)
+        if wanted.dtype.kind == "f" and (masks := compare_masks(a, b)):
+            self.unmatched_masks += count(masks.unmatched)
+            self.erased_masks += count(masks.erased)
+            self.differing += count(masks.unmatched)
+            a, b = (np.where(masks.places & ~np.isnan(b), 0, values) for values in (a, b))
+        gap = np.abs(b - a)
+        if not np.isfinite(gap).all():
+            both_nan = np.isnan(a) & np.isnan(b)
+            self.nans += count(np.isnan(a) | np.isnan(b))
+            self.shared_nans += count(both_nan)
+            gap = np.where((a == b) | both_nan, 0, np.where(np.isnan(gap), math.inf, gap))
+            is_finite = np.isfinite(a) & np.isfinite(b)
+            a, b = np.where(is_finite, a, 0), np.where(is_finite, b, 0)
         self.differing += count(self._differs(wanted, got, gap))
-        a, b = np.where(is_finite, a, 0), np.where(is_finite, b, 0)
         if self.tolerance:
-            self.outside += count(gap > self.tolerance(a))
-        self._largest = max(self._largest, float(gap.max(initial=0)))
-        self._signal += float(np.vdot(a, a))
-        self._power += float(np.vdot(b, b))
-        self._product += float(np.vdot(a, b))
-        self._noise += float(np.vdot(gap, gap))
+            allowed = self.tolerance(a)
+            self.outside += count(gap > allowed)
+            self.far_outside += count(gap > _FAR * allowed) if self.outside else 0
+        self.largest = max(self.largest, float(gap.max(initial=0)))
+        self._signal += dot(a, a)
+        self._power += dot(b, b)
+        self._product += dot(a, b)
+        self._noise += dot(gap, gap)
         if self.subject.is_quantized and (statistics := summarize(self.subject, got)):
             self._saturated += statistics.saturated_share * got.size
 
@@ -110,6 +130,10 @@ class ErrorSums:
         if are_integers and retyped.is_stored_like(self.subject):
             return np.asarray(wanted != got)  # exact, even for 64 bits or a scale of 0
         return np.asarray(gap > min(steps, default=0) * _HALF_STEP)
+
+    @property
+    def sqnr(self) -> float:
+        return decibels(self._signal, self._noise)
 
     @property
     def has_signal(self) -> bool:
@@ -124,9 +148,9 @@ class ErrorSums:
             values=self.values,
             differing=self.differing,
             nans=self.nans,
-            max_difference=self._largest,
-            max_steps=self.step and round(self._largest / self.step, 2),
-            sqnr=decibels(self._signal, self._noise),
+            max_difference=self.largest,
+            max_steps=self.step and round(self.largest / self.step, 2),
+            sqnr=self.sqnr,
             cosine=max(-1, min(self._product / norms, 1)) if 0 < norms < math.inf else None,
             rmse_over_scale=self.step and rmse / self.step,
             saturated_share=self._saturated / self.values if self.subject.is_quantized else None,

@@ -1,6 +1,7 @@
 """What a comparison found. These fields are those of `compare --json`."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from pytflite.arrays import Shape
 
@@ -21,6 +22,17 @@ class Metrics:
 
 
 @dataclass(frozen=True)
+class Cause:
+    """A reason why a layer loses accuracy."""
+
+    kind: Literal[
+        "channel", "clipping", "coarse_weights", "other_weights", "mask", "unpaired", "accumulated"
+    ]
+    text: str
+    channels: tuple[int, ...] = ()  # along the last axis, the largest first
+
+
+@dataclass(frozen=True)
 class Layer:
     """A tensor of the subject, and how it stands to its partner in the reference."""
 
@@ -29,6 +41,7 @@ class Layer:
     op: str
     tensor: int
     name: str
+    short_name: str  # its module, if it came from PyTorch
     type: str
     shape: Shape
     output: str | None  # its name as an output of the model
@@ -37,6 +50,8 @@ class Layer:
     paired_by: str
     rearranged: str | None  # how the values had to be moved to line up
     problem: str | None  # why it does not pass
+    excused: str | None  # how it differs, and why it passes all the same
+    causes: list[Cause]
     error: Metrics | None  # None if the shapes cannot be lined up
     own_error: Metrics | None
 
@@ -49,6 +64,32 @@ class Unpaired:
     op: str
     name: str
     is_missing_output: bool  # the other side is a model too, and lacks it
+    reason: str | None = None  # for an array in a file
+
+
+@dataclass(frozen=True)
+class Collapse:
+    """The node at which the accumulated SQNR falls furthest, from that of its worst input."""
+
+    subgraph: int
+    node: int
+    op: str
+    sqnr_before: float
+    sqnr: float
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """What was compared of one entry point."""
+
+    signature: str | None
+    passed: bool | None  # None if it was not compared
+    reason: str | None = None  # why not, or why it fails without having been run
+    samples: int = 0
+    unreadable_samples: int = 0
+    is_made_up: bool = False  # some of its inputs were random
+    tensors: int = 0
+    uncompared_outputs: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -73,3 +114,7 @@ class Comparison:
     layers: list[Layer] = field(repr=False)  # in the order that the subject computes them
     worst: list[Layer] = field(repr=False)  # by own error if it is known, else by accumulated
     unpaired: list[Unpaired] = field(repr=False)
+    coverage: list[Coverage]
+    collapse: Collapse | None
+    reproduced_by: list[str] | None = None  # the profiles that give the reference's integers
+    passes_under_xnnpack: bool | None = None  # for a failure under the default numerics

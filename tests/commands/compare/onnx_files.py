@@ -83,3 +83,14 @@ def digits_onnx(external=None):
     ]
     ends = {"pixels": ["batch", 1, 8, 8]}, {"probabilities": ["batch", 10]}
     return onnx_model(nodes, *ends, weights, external)
+
+
+def if_node(condition, output, source, shape):
+    """Either branch passes on `source`, which is no input of the node."""
+
+    def branch(name):
+        body = node("Identity", [source], name)
+        graph = message((1, body), (2, name), (12, value_info(name, shape)))
+        return 5, message((1, f"{name}_branch"), (6, graph), (20, 5))
+
+    return message((1, condition), (2, output), (4, "If"), branch("then"), branch("else"))

@@ -1,80 +1,122 @@
-"""Runs both sides on every sample, and sums up. Memory holds one sample's tensors at a time."""
+"""Runs both sides on every sample, and adds up the errors."""
 
 import logging
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
-from pytflite.commands.compare.feeding import Feeder, Feeds
+from pytflite.commands.compare.feeding import Feeder, feed_for
+from pytflite.commands.compare.measuring.excuses import find_excuses
 from pytflite.commands.compare.measuring.own_error import SingleNodeRunner, open_node_runner
 from pytflite.commands.compare.measuring.pair_measurement import PairMeasurement
+from pytflite.commands.compare.measuring.ranges import RangeUse
 from pytflite.commands.compare.measuring.thresholds import Thresholds
+from pytflite.commands.compare.measuring.weights import is_hybrid
 from pytflite.commands.compare.pairing.first_sample import FirstSample
 from pytflite.commands.compare.pairing.pairing import Pair, pair_tensors
-from pytflite.commands.compare.records import Comparison, Failure, Layer, Unpaired
+from pytflite.commands.compare.pairing.recordings import Gap, Recordings
+from pytflite.commands.compare.records import Failure, Unpaired
 from pytflite.commands.compare.sides.native_side import NativeFailure
 from pytflite.commands.compare.sides.side import INPUT, Feed, Side, SideTensor, Values
-from pytflite.errors import BadValueError, OperatorError
+from pytflite.errors import OperatorError
 
 log = logging.getLogger(__name__)
 
-_RANKED = 5
-
 
 class Measurement:
-    """One comparison in progress: `take` runs the samples, and `result` gives the verdict.
+    """One entry point of two sides: `take` runs the samples, and fills `measured_pairs`.
 
-    Tensors are paired once, on the first sample. A native runtime's failure ends the run early, and
-    becomes part of the result.
+    Tensors are paired once, on the first sample, unless `pairs` are given. A native runtime's
+    failure ends the run early, and is kept in `failure`. `verdict.py` makes the result of it all.
     """
 
     def __init__(
-        self, reference: Side, subject: Side, thresholds: Thresholds, is_charted: bool
+        self,
+        reference: Side,
+        subject: Side,
+        thresholds: Thresholds,
+        pairs: Mapping[SideTensor, Pair] | None = None,
+        is_charted: bool = False,
     ) -> None:
         self.reference, self.subject, self.thresholds = reference, subject, thresholds
-        self.measured_pairs: dict[SideTensor, PairMeasurement] = {}
+        self.pairs = pairs or {}
+        self.measured_pairs: dict[SideTensor, PairMeasurement] = {}  # by the subject's tensors
+        self.gaps: dict[SideTensor, Gap] = {}  # by the recorded arrays that have no partner
+        self.is_lossy = is_lossy(reference, subject)
+        self.samples = 0
+        self.failure: Failure | None = None
         self._is_charted = is_charted
-        is_one_file = subject.digest is not None and reference.digest == subject.digest
-        self._is_lossy = reference.precision != subject.precision and not is_one_file
-        self._samples = 0
-        self._failure: Failure | None = None
-        self._pairs: dict[SideTensor, Pair] = {}
         self._node_runner: SingleNodeRunner | None = None
         self._seen: set[SideTensor] = set()
 
-    def take(self, feeder: Feeder, progress: Callable[[int, int], None] | None) -> None:
-        sides = self.reference, self.subject
-        if self._is_lossy and feeder.is_made_up:
-            log.info("a model is quantised for real samples, and made-up ones may saturate it")
+    def take(self, feeder: Feeder, progress: Callable[[int, int], None] | None = None) -> None:
         for row, arrays in feeder:
-            feeds = _feed(self.reference, arrays), _feed(self.subject, arrays)
+            feeds = feed_for(self.reference, arrays), feed_for(self.subject, arrays)
             try:
                 wanted = self.reference.run(feeds[0], row, feeder.rows)
                 got = self.subject.run(feeds[1], row, feeder.rows)
             except NativeFailure as failure:
                 role = self._role(failure.side)
-                self._failure = Failure(role, row, failure.crashed, str(failure))
+                self.failure = Failure(role, row, failure.crashed, str(failure))
                 return
-            if not self._samples:
-                self._pairs = pair_tensors(FirstSample(*sides, wanted, got))
-                self._node_runner = open_node_runner(*sides, self._pairs, self._is_lossy)
-            self._add(wanted, got)
-            self._add_own(feeds, wanted, got)
-            self._samples += 1
+            self.add_sample(feeds, wanted, got)
+            del wanted, got  # or they would stay while the next sample's are made
             if progress:
                 progress(row + 1, len(feeder))
 
-    def _add(self, wanted: Values, got: Values) -> None:
+    def add_sample(self, feeds: tuple[Feed, Feed], wanted: Values, got: Values) -> None:
+        """Count in what the reference and the subject gave for those feeds."""
+        if not self.samples:
+            self._pair(FirstSample(self.reference, self.subject, wanted, got))
         self._seen.update(tensor for tensor, _ in (*wanted, *got))
         for time, ((tensor, visit), values) in enumerate(got.items()):
-            if (pair := self._pairs.get(tensor)) and (pair.reference, visit) in wanted:
+            if (pair := self.pairs.get(tensor)) and (pair.reference, visit) in wanted:
                 if tensor not in self.measured_pairs:
                     self.measured_pairs[tensor] = self._start_measuring(pair)
                 self.measured_pairs[tensor].add(wanted[pair.reference, visit], values, time)
+        self._add_own(feeds, wanted, got)
+        self.samples += 1
+
+    def passes(self) -> bool:
+        excuses = find_excuses(self.subject, self.measured_pairs, self.thresholds)
+        gated = [node for tensor, node in self.measured_pairs.items() if tensor not in excuses]
+        if self.failure or any(node.fault(self.thresholds.allow_rearranged) for node in gated):
+            return False
+        return not any(item.is_missing_output for item in self.unpaired())
+
+    def unpaired(self) -> Iterator[Unpaired]:
+        compared = {*self.measured_pairs, *(m.pair.reference for m in self.measured_pairs.values())}
+        ends = {*self.reference.outputs.values(), *self.subject.outputs.values()}
+        matched = {
+            tensor
+            for pair in self.pairs.values()
+            if pair.reference in ends and pair.subject in ends
+            for tensor in (pair.reference, pair.subject)
+        }
+        for side in (self.reference, self.subject):
+            for tensor in side.tensors:
+                is_missing = self.reference.is_model and tensor in ends and tensor not in matched
+                is_left = tensor not in compared and tensor.op != INPUT
+                if tensor in self._seen and (is_left or is_missing):
+                    place = tensor.subgraph, tensor.node, tensor.op, tensor.name
+                    is_missing = is_missing and not self.thresholds.ignores(tensor)
+                    reason = gap.reason if (gap := self.gaps.get(tensor)) else None
+                    yield Unpaired(self._role(side), *place, is_missing, reason)
+
+    def _pair(self, sample: FirstSample) -> None:
+        self.pairs = self.pairs or pair_tensors(sample)
+        if not self.reference.is_model:
+            self.gaps = Recordings(sample).gaps({pair.reference for pair in self.pairs.values()})
+        self._node_runner = open_node_runner(
+            self.reference, self.subject, self.pairs, self.is_lossy
+        )
 
     def _start_measuring(self, pair: Pair) -> PairMeasurement:
-        rule = self.thresholds.rule(pair.reference_record, pair.subject.record, self._is_lossy)
-        output = next((name for name, t in self.subject.outputs.items() if t is pair.subject), None)
-        return PairMeasurement(pair, rule, output, self._is_charted)
+        tensor, rule = pair.subject, self.thresholds.rule(pair, self.is_lossy)
+        output = self.subject.output_names.get(tensor)
+        measured = PairMeasurement(pair, rule, output, self._is_charted)
+        is_narrowed = tensor.record.is_quantized and not pair.is_of_like_integers
+        if is_narrowed or any(is_hybrid(self.subject, r) for r in self.subject.readers[tensor]):
+            measured.range_use = RangeUse(tensor.record)
+        return measured
 
     def _add_own(self, feeds: tuple[Feed, Feed], wanted: Values, got: Values) -> None:
         if self._node_runner is None:
@@ -89,79 +131,11 @@ class Measurement:
             for measured in self.measured_pairs.values():
                 measured.trials.clear()
 
-    def result(self) -> Comparison:
-        measured = self.measured_pairs.values()
-        has_only_inputs = all(m.pair.subject.op == INPUT and m.output is None for m in measured)
-        if has_only_inputs and not self._failure:
-            raise BadValueError(
-                f"nothing could be paired: {self.reference.label} gives "
-                f"{_ends(self.reference)}, and {self.subject.label} gives {_ends(self.subject)}"
-            )
-        shown = sorted(filter(_is_worth_a_row, measured), key=lambda m: m.first_seen)
-        layers = {m: m.layer(self.thresholds.allow_rearranged) for m in shown}
-        faulty = sorted((m for m in shown if layers[m].problem), key=_precedence)
-        unpaired = [] if not self._samples else list(self._unpaired())
-        is_whole = not self._failure and not any(item.is_missing_output for item in unpaired)
-        return Comparison(
-            reference=self.reference.label,
-            subject=self.subject.label,
-            samples=self._samples,
-            gate="; ".join(dict.fromkeys(m.rule.text for m in shown)),
-            passed=is_whole and not faulty,
-            first_divergence=layers[faulty[0]] if faulty else None,
-            failure=self._failure,
-            layers=list(layers.values()),
-            worst=_worst(list(layers.values())),
-            unpaired=unpaired,
-        )
-
-    def _unpaired(self) -> Iterator[Unpaired]:
-        compared = {*self.measured_pairs, *(m.pair.reference for m in self.measured_pairs.values())}
-        ends = {*self.reference.outputs.values(), *self.subject.outputs.values()}
-        matched = {
-            tensor
-            for pair in self._pairs.values()
-            if pair.reference in ends and pair.subject in ends
-            for tensor in (pair.reference, pair.subject)
-        }
-        for side in (self.reference, self.subject):
-            for tensor in side.tensors:
-                is_missing = self.reference.is_model and tensor in ends and tensor not in matched
-                is_left = tensor not in compared and tensor.op != INPUT
-                if tensor in self._seen and (is_left or is_missing):
-                    place = tensor.subgraph, tensor.node, tensor.op, tensor.name
-                    yield Unpaired(self._role(side), *place, is_missing)
-
     def _role(self, side: Side) -> str:
         return "reference" if side is self.reference else "subject"
 
 
-def _feed(side: Side, feeds: Feeds) -> Feed:
-    return {} if side.is_recorded else {tensor: feeds[tensor] for tensor in side.inputs.values()}
-
-
-def _ends(side: Side) -> dict[str, list[int]]:
-    return {name: list(tensor.record.shape) for name, tensor in side.outputs.items()}
-
-
-def _is_worth_a_row(measured: PairMeasurement) -> bool:
-    """An input that both sides got alike is not."""
-    if measured.pair.subject.op != INPUT or measured.output is not None or measured.problem():
-        return True
-    return bool(measured.total.differing or measured.total.metrics().max_steps)
-
-
-def _precedence(measured: PairMeasurement) -> tuple[bool, int]:
-    """Wrong values come before right ones in the wrong place."""
-    time = measured.first_seen if measured.first_fault is None else measured.first_fault
-    return measured.problem() is None, time
-
-
-def _worst(layers: list[Layer]) -> list[Layer]:
-    has_own = any(layer.own_error for layer in layers)
-
-    def sqnr(layer: Layer) -> float:
-        metrics = layer.own_error if has_own and layer.op != INPUT else layer.error
-        return math.inf if metrics is None or metrics.sqnr is None else metrics.sqnr
-
-    return sorted((layer for layer in layers if sqnr(layer) < math.inf), key=sqnr)[:_RANKED]
+def is_lossy(reference: Side, subject: Side) -> bool:
+    """Whether the two sides as a whole differ in precision."""
+    is_one_file = subject.digest is not None and reference.digest == subject.digest
+    return reference.precision != subject.precision and not is_one_file

@@ -39,12 +39,16 @@ class NodeTrial:
 
 
 class SingleNodeRunner:
-    """Runs each paired node of the entry subgraph on the other side's inputs, all in one pass."""
+    """Runs each paired node on the other side's inputs, all in one pass.
+
+    In a subgraph that is called several times, that is the first call. The calling node answers
+    for the others.
+    """
 
     def __init__(
         self, reference: Side, subject: TfliteSide, pairs: Mapping[SideTensor, Pair]
     ) -> None:
-        self._pairs = {s: pair for s, pair in pairs.items() if s.subgraph == subject.subgraph}
+        self._pairs = pairs
         self._run_subject = _patched_run(subject)
         self._run_reference = None
         is_alike = all(p.reference_record.is_stored_like(s.record) for s, p in pairs.items())
@@ -79,7 +83,7 @@ class SingleNodeRunner:
     ) -> Iterator[tuple[Pair, Array, Array]]:
         for tensor, values in ours.items():
             if (pair := self._pairs.get(tensor)) and pair.reference in theirs:
-                lined_up = pair.arrangement.apply(theirs[pair.reference], values.shape)
+                lined_up = pair.line_up(theirs[pair.reference], values.shape)
                 if lined_up is not None:
                     yield pair, lined_up, values
 
@@ -113,12 +117,8 @@ def open_node_runner(
 
 def _patched_run(side: TfliteSide) -> PatchedRun:
     twin = side.interpreted()
-    by_index = {tensor.index: tensor for tensor in twin.tensors if tensor.subgraph == side.subgraph}
-    twins = {
-        tensor: by_index[tensor.index]
-        for tensor in side.tensors
-        if tensor.subgraph == side.subgraph
-    }
+    by_place = {(tensor.subgraph, tensor.index): tensor for tensor in twin.tensors}
+    twins = {tensor: by_place[tensor.subgraph, tensor.index] for tensor in side.tensors}
 
     def run(feed: Feed, patches: Mapping[SideTensor, Array]) -> dict[SideTensor, Array]:
         values = twin.run_patched(
@@ -137,7 +137,7 @@ def _stored_as(values: Array, source: TensorRecord, target: TensorRecord) -> Arr
     if is_text(values) or dtype.hasobject or "c" in (values.dtype.kind, dtype.kind):
         return values.astype(object) if dtype.hasobject else values
     if source.is_stored_like(target):
-        return values.astype(dtype)
+        return values.astype(dtype, copy=False)
     if target.quantization is None or not target.is_quantized:
         return real(source, values).astype(dtype)
     scale, zero_point = broadcastable(target.quantization, values.ndim)

@@ -1,5 +1,6 @@
 """How a reference's values must be moved to line up with the subject's."""
 
+import math
 from dataclasses import dataclass
 from itertools import permutations
 
@@ -13,6 +14,7 @@ _MATCH = 20.0  # dB at which two arrays are taken to be the same thing
 _MARGIN = 10.0  # dB by which moving values must beat leaving them
 _HIGHEST_RANK = 5
 _MOST_CHANNELS = 2048
+_ROWS_MATCHED = 64
 _CHANNELS_NAMED = 16
 _LAYOUT_CHANGES = {
     (0, 2, 3, 1): "from NCHW to NHWC",
@@ -37,7 +39,7 @@ class Arrangement:
         if self.axes is not None:
             wanted = _with_rank(wanted, len(self.axes))
             wanted = wanted.transpose(self.axes) if wanted.ndim == len(self.axes) else wanted
-        if wanted.size != np.prod(shape) or not (self.reshapes or _agree(wanted.shape, shape)):
+        if wanted.size != math.prod(shape) or not (self.reshapes or _agree(wanted.shape, shape)):
             return None
         wanted = wanted.reshape(shape)
         is_reordered = self.channels is not None and shape[-1:] == (len(self.channels),)
@@ -75,9 +77,10 @@ def arrange(wanted: Array, got: Array) -> tuple[Arrangement, float]:
         shapes = f"reshaped from {list(wanted.shape)} to {list(got.shape)}"
         options.append(Arrangement(shapes, reshapes=True))
         plain = options[0]
-    best = max([plain, *options], key=score)
-    chosen = best if is_clearly_better(score(best), score(plain)) else plain
-    return chosen, score(chosen)
+    scores = {option: score(option) for option in dict.fromkeys([plain, *options])}
+    best = max(scores, key=scores.__getitem__)
+    chosen = best if is_clearly_better(scores[best], scores[plain]) else plain
+    return chosen, scores[chosen]
 
 
 def reorder_channels(wanted: Array, got: Array) -> Arrangement | None:
@@ -88,7 +91,8 @@ def reorder_channels(wanted: Array, got: Array) -> Arrangement | None:
     if unmoved >= 3 * _MATCH or not (np.isfinite(wanted).all() and np.isfinite(got).all()):
         return None
     a, b = (array.reshape(-1, got.shape[-1]) for array in (wanted, got))
-    distances = np.square(a).sum(0) - 2 * b.T @ a
+    some = slice(None, None, math.ceil(len(a) / _ROWS_MATCHED))
+    distances = np.square(a[some]).sum(0) - 2 * np.einsum("rg,rw->gw", b[some], a[some])
     order = distances.argmin(1)
     if len(set(order.tolist())) < len(order):
         return None
@@ -104,6 +108,8 @@ def _transpositions(wanted: Array, shape: Shape) -> list[Arrangement]:
     if rank > _HIGHEST_RANK:
         return []
     sizes = _with_rank(wanted, rank).shape
+    if sorted(squeezed(sizes)) != sorted(squeezed(shape)):
+        return []
     known = [axes for axes in _LAYOUT_CHANGES if len(axes) == rank]
     found: dict[tuple[int, ...], Arrangement] = {}
     for axes in (*known, *permutations(range(rank))):

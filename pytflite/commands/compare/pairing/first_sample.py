@@ -3,13 +3,16 @@
 import math
 from dataclasses import replace
 
+import numpy as np
+
 from pytflite.arrays import Array
 from pytflite.commands.compare.metrics import ErrorSums, is_text, real
 from pytflite.commands.compare.pairing.arrangement import AS_IT_IS, Arrangement, arrange
+from pytflite.commands.compare.pairing.stored_integers import as_stored
 from pytflite.commands.compare.sides.side import Side, SideTensor, Values, first_visits
 from pytflite.format.records import TensorRecord
 
-_RESEMBLANCE = 6.0  # dB
+RESEMBLANCE = 6.0  # dB
 
 
 class FirstSample:
@@ -21,6 +24,7 @@ class FirstSample:
     def __init__(self, reference: Side, subject: Side, wanted: Values, got: Values) -> None:
         self.reference, self.subject = reference, subject
         self.values = first_visits(wanted) | first_visits(got)
+        self._lined_up: dict[tuple[SideTensor, SideTensor], tuple[Arrangement, float]] = {}
 
     def seen(self, side: Side) -> list[SideTensor]:
         return [tensor for tensor in side.tensors if tensor in self.values]
@@ -32,18 +36,43 @@ class FirstSample:
     def record(self, theirs: SideTensor, ours: SideTensor) -> TensorRecord:
         """The reference's. Bare integers beside a quantised tensor are what it stores."""
         is_bare = theirs.record.type.dtype.kind in "iu" and not self.reference.is_model
-        if is_bare and ours.record.is_quantized:
+        if self.holds_stored(theirs, ours) or (is_bare and ours.record.is_quantized):
             return replace(ours.record, name=theirs.name)
         return theirs.record
+
+    def holds_stored(self, theirs: SideTensor, ours: SideTensor) -> bool:
+        """Whether an array spells the integers that our tensor stores, in whatever type."""
+        if self.reference.is_model or not self.subject.is_model:
+            return False
+        if not self.have_one_size(theirs, ours):
+            return False
+        wanted, got = self.values[theirs], self.values[ours]
+        if (stored := as_stored(wanted, ours.record.type)) is None:
+            return False
+        if wanted.dtype.kind != "f":
+            return True
+        # Real values can be whole too, so the nearer reading counts. Sorting hides the layout.
+        as_reals, as_integers, actual = (
+            np.sort(real(ours.record, values.reshape(got.shape)), None)
+            for values in (wanted, stored, got)
+        )
+        return bool(np.abs(as_integers - actual).sum() < np.abs(as_reals - actual).sum())
 
     def reals(self, theirs: SideTensor, ours: SideTensor) -> tuple[Array, Array] | None:
         """None for strings and complex numbers, which are never rearranged."""
         wanted, got = self.values[theirs], self.values[ours]
         if any(is_text(array) or array.dtype.kind == "c" for array in (wanted, got)):
             return None
+        if self.holds_stored(theirs, ours):
+            wanted = wanted.astype(np.int64).astype(got.dtype)
         return real(self.record(theirs, ours), wanted), real(ours.record, got)
 
     def line_up(self, theirs: SideTensor, ours: SideTensor) -> tuple[Arrangement, float]:
+        if (theirs, ours) not in self._lined_up:
+            self._lined_up[theirs, ours] = self._line_up(theirs, ours)
+        return self._lined_up[theirs, ours]
+
+    def _line_up(self, theirs: SideTensor, ours: SideTensor) -> tuple[Arrangement, float]:
         if not self.have_one_size(theirs, ours):
             return AS_IT_IS, -math.inf
         if reals := self.reals(theirs, ours):
@@ -62,4 +91,4 @@ class FirstSample:
         if len(options) == 1:
             return options[0]
         best = max(options, key=lambda pair: self.likeness(*pair))
-        return best if self.likeness(*best) >= _RESEMBLANCE else options[0]
+        return best if self.likeness(*best) >= RESEMBLANCE else options[0]

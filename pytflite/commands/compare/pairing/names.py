@@ -1,14 +1,11 @@
 """Pairs tensors by what they are called."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
 from pytflite.commands.compare.sides.side import SideTensor
 
 Partners = dict[SideTensor, SideTensor]  # from the subject's to the reference's
-
-_INDEX_KEY = re.compile(r"(?:t|tensor_?)?([0-9]{1,9})")
 
 
 def by_signature(reference: dict[str, SideTensor], subject: dict[str, SideTensor]) -> Partners:
@@ -27,14 +24,6 @@ def by_name(reference: Iterable[SideTensor], subject: Iterable[SideTensor]) -> P
         taken = set(found.values())
         found = {tensor: match for tensor, match in matches.items() if match not in taken} | found
     return found
-
-
-def could_be_called(tensor: SideTensor, key: str) -> bool:
-    """Whether a file's array may be this tensor: "dense" for "net/dense/Relu;net/dense/MatMul",
-    or "12", "t12" or "tensor_12" for tensor 12."""
-    if index := _INDEX_KEY.fullmatch(key):
-        return tensor.index == int(index[1])
-    return f"/{key.removesuffix(':0')}/" in f"/{_last_fused(tensor).removesuffix(':0')}/"
 
 
 def _last_fused(tensor: SideTensor) -> str:

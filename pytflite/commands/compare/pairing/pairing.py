@@ -1,9 +1,11 @@
 """Finds each of the subject's tensors a partner in the reference."""
 
 import logging
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import permutations
 
+from pytflite.arrays import Array, Shape
 from pytflite.commands.compare.pairing import names
 from pytflite.commands.compare.pairing.arrangement import (
     AS_IT_IS,
@@ -12,8 +14,11 @@ from pytflite.commands.compare.pairing.arrangement import (
     reorder_channels,
 )
 from pytflite.commands.compare.pairing.first_sample import FirstSample
+from pytflite.commands.compare.pairing.lookalikes import Lookalikes
+from pytflite.commands.compare.pairing.recordings import Recordings
+from pytflite.commands.compare.pairing.stored_integers import as_stored
 from pytflite.commands.compare.pairing.structure import pair_by_structure
-from pytflite.commands.compare.sides.side import INPUT, Side, SideTensor
+from pytflite.commands.compare.sides.side import Side, SideTensor
 from pytflite.format.records import TensorRecord
 from pytflite.inputs.ports import pair_inputs
 
@@ -32,6 +37,21 @@ class Pair:
     paired_by: str
     arrangement: Arrangement
     permutation: str | None  # of the outputs, if this one has moved
+    holds_stored: bool = False  # the reference is an array of the subject's stored integers
+
+    def line_up(self, wanted: Array, shape: Shape) -> Array | None:
+        """The reference's values, to stand beside the subject's. None if the shapes differ."""
+        if (
+            self.holds_stored
+            and (stored := as_stored(wanted, self.subject.record.type)) is not None
+        ):
+            wanted = stored
+        return self.arrangement.apply(wanted, shape)
+
+    @property
+    def is_of_like_integers(self) -> bool:
+        record = self.subject.record
+        return record.type.dtype.kind in "iu" and record.is_stored_like(self.reference_record)
 
 
 def pair_tensors(sample: FirstSample) -> dict[SideTensor, Pair]:
@@ -44,7 +64,7 @@ def pair_tensors(sample: FirstSample) -> dict[SideTensor, Pair]:
         if sample.reference.is_model:
             pairing.by_structure()
         else:
-            pairing.by_hints()
+            pairing.by_layer_names()
         pairing.outputs_by_order()
     pairing.outputs_by_values()
     return {tensor: pairing.pair(tensor) for tensor in pairing.partners}
@@ -72,6 +92,7 @@ class _Pairing:
         self.sample, self.reference, self.subject = sample, sample.reference, sample.subject
         self.partners: names.Partners = {}
         self.methods: dict[SideTensor, str] = {}
+        self._claimed: set[SideTensor] = set()
 
     def add(self, found: names.Partners, method: str) -> None:
         for tensor, partner in found.items():
@@ -94,9 +115,10 @@ class _Pairing:
         )
         takers = ours if self.reference.is_model else self.partners
         taken = {self.partners.get(tensor) for tensor in takers}
+        ends = set(theirs)
         return (
-            [tensor for tensor in ours if self.partners.get(tensor) not in theirs],
-            [tensor for tensor in theirs if tensor not in taken],
+            [tensor for tensor in ours if self.partners.get(tensor) not in ends],
+            [tensor for tensor in theirs if tensor not in taken and tensor not in self._claimed],
         )
 
     def by_index(self) -> None:
@@ -107,6 +129,7 @@ class _Pairing:
 
     def by_names(self) -> None:
         reference, subject = self.reference, self.subject
+        ends = set(reference.outputs.values())
         method = "signature" if subject.signature else "name"
         for tensor, partner in pair_inputs(reference.inputs, subject.inputs).items():
             self.add({tensor: partner}, "name" if tensor.name == partner.name else "order")
@@ -116,7 +139,7 @@ class _Pairing:
         for tensor, partner in names.by_name(self.free(reference), self.free(subject)).items():
             # A converter's running numbers can give one name to different things.
             is_like = tensor.is_conversion == partner.is_conversion
-            is_output = tensor in subject.outputs.values() and partner in reference.outputs.values()
+            is_output = tensor in subject.output_names and partner in ends
             is_sound = is_like and self.sample.have_one_size(partner, tensor)
             if is_sound or is_output or not reference.is_model:
                 self.add({tensor: partner}, "name")
@@ -142,30 +165,24 @@ class _Pairing:
         if later and own < _HEALING and min(after) > own + _HEALING:
             del self.partners[tensor]
 
-    def by_hints(self) -> None:
-        """An array may be named after a layer or an index, or be an output by any name."""
-        for array in self.free(self.reference):
-            entry = [s for s in self.free(self.subject) if s.subgraph == self.subject.subgraph]
-            called = [s for s in reversed(entry) if names.could_be_called(s, array.name)]
-            fitting = [s for s in called if s.op != INPUT and self.sample.have_one_size(array, s)]
-            if fitting:
-                options = [(array, s) for s in fitting + self.free_outputs()[0]]
-                if (tensor := self.sample.likeliest(options)[1]) in fitting:
-                    self.add({tensor: array}, "name")
+    def by_layer_names(self) -> None:
+        """An array that is named after a layer or an index is no output by another name."""
+        recordings = Recordings(self.sample)
+        self.add(recordings.pair(self.partners, dict.fromkeys(self.free_outputs()[0])), "name")
+        self._claimed = set(recordings.claims)
 
     def outputs_by_order(self) -> None:
         """An output belongs with an output, even if one of them resembles an inner tensor."""
         ours, theirs = self.free_outputs()
-        found = {}
+        found, taken, by_size = {}, set[SideTensor](), self._by_size(theirs)
         for tensor in ours:
-            options = [
-                (other, tensor) for other in theirs if self.sample.have_one_size(other, tensor)
-            ]
-            if options:  # a file's arrays have no order
-                is_ordered = self.reference.is_model
+            group = by_size.get(self.sample.values[tensor].size)
+            if group and (options := [(other, tensor) for other in group.nearest(tensor, taken)]):
+                is_ordered = self.reference.is_model  # a file's arrays have no order
                 found[tensor] = (options[0] if is_ordered else self.sample.likeliest(options))[0]
-                theirs.remove(found[tensor])
+                taken.add(found[tensor])
         ours = [tensor for tensor in ours if tensor not in found]
+        theirs = [tensor for tensor in theirs if tensor not in taken]
         if len(ours) == len(theirs):  # so that their shapes are reported
             found |= dict(zip(ours, theirs, strict=True))
         self.partners |= found
@@ -176,16 +193,27 @@ class _Pairing:
         ours = [s for s in dict.fromkeys(self.subject.outputs.values()) if s in self.partners]
         likeness, moves = self.sample.likeness, {}
         own = {tensor: likeness(self.partners[tensor], tensor) for tensor in ours}
-        for tensor, other in permutations([s for s in ours if own[s] < 2 * _HEALING], 2):
-            if is_clearly_better(score := likeness(self.partners[other], tensor), own[tensor]):
-                moves[tensor], own[tensor] = other, score
+        doubtful = [s for s in ours if own[s] < 2 * _HEALING and s in self.sample.values]
+        owners = {self.partners[tensor]: tensor for tensor in doubtful}
+        by_size = self._by_size(partner for partner in owners if partner in self.sample.values)
+        for tensor in doubtful:
+            group = by_size.get(self.sample.values[tensor].size)
+            for partner in group.nearest(tensor) if group else ():
+                if is_clearly_better(score := likeness(partner, tensor), own[tensor]):
+                    moves[tensor], own[tensor] = owners[partner], score
         if set(moves) == set(moves.values()):
             self.partners |= {tensor: self.partners[other] for tensor, other in moves.items()}
             self.methods |= dict.fromkeys(moves, "values")
 
+    def _by_size(self, theirs: Iterable[SideTensor]) -> dict[int, Lookalikes]:
+        groups = defaultdict(list)
+        for tensor in theirs:
+            groups[self.sample.values[tensor].size].append(tensor)
+        return {size: Lookalikes(self.sample, group) for size, group in groups.items()}
+
     def pair(self, tensor: SideTensor) -> Pair:
         sample, partner, method = self.sample, self.partners[tensor], self.methods[tensor]
-        is_output, arrangement = tensor in self.subject.outputs.values(), AS_IT_IS
+        is_output, arrangement = tensor in self.subject.output_names, AS_IT_IS
         if is_output or method != "index":
             arrangement = sample.line_up(partner, tensor)[0]
         if is_output and arrangement is AS_IT_IS and sample.have_one_size(partner, tensor):
@@ -195,9 +223,8 @@ class _Pairing:
             ):
                 arrangement = reordered
         permutation = self._permutation(partner, tensor) if is_output else None
-        return Pair(
-            partner, tensor, sample.record(partner, tensor), method, arrangement, permutation
-        )
+        record, holds_stored = sample.record(partner, tensor), sample.holds_stored(partner, tensor)
+        return Pair(partner, tensor, record, method, arrangement, permutation, holds_stored)
 
     def _permutation(self, partner: SideTensor, tensor: SideTensor) -> str | None:
         ours, theirs = self.subject.outputs, self.reference.outputs
@@ -213,4 +240,6 @@ class _Pairing:
             if has_moved and theirs[name] is partner:
                 log.info("%s, which matters only to a program that reads them by position", text)
             has_moved = theirs[name] is not partner
-        return f"permuted: {text}" if has_moved or self.methods[tensor] == "values" else None
+        is_in_place = self.reference.is_model and here == there
+        is_exchanged = self.methods[tensor] == "values" and not is_in_place
+        return f"permuted: {text}" if has_moved or is_exchanged else None

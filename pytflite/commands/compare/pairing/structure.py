@@ -4,10 +4,12 @@ Two nodes correspond if they do the same kind of work, give the same number of v
 from the same paired tensors. Nodes that only one side has between them are skipped.
 """
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Container, Iterator
+from itertools import islice
 
 from pytflite.commands.compare.pairing.first_sample import FirstSample
+from pytflite.commands.compare.pairing.lookalikes import Lookalikes
 from pytflite.commands.compare.pairing.names import Partners
 from pytflite.commands.compare.sides.side import Side, SideTensor
 
@@ -40,32 +42,34 @@ _KINDS = {
 }
 _FUSED_INTO_A_LAYER = ("BatchNormalization", "ADD", "MUL", "RELU")
 _FARTHEST = 12  # unpaired nodes between two paired ones
+_MOST_SKIPPED = 256  # nodes that are searched beyond the readers of a tensor
+_MOST_TWINS = 8
 
 
 def pair_by_structure(sample: FirstSample, partners: Partners) -> Partners:
     """The further pairs that can be inferred from those in `partners`."""
     known, taken = dict(partners), set(partners.values())
+    descendants = _Descendants(sample, taken)
     for tensor in sample.seen(sample.subject):
         if tensor in known or not tensor.reads:
             continue
         if tensor.is_conversion and tensor.reads[0] in known:
             source = known[tensor.reads[0]]
-            twins = [
+            alike = (
                 (other, tensor)
                 for other in sample.reference.readers[source]
                 if (other.op, other.record.type) == (tensor.op, tensor.record.type)
                 and other not in taken
-            ]
+            )
+            twins = list(islice(alike, _MOST_TWINS))
             known[tensor] = sample.likeliest(twins)[0] if twins else source
             taken.add(known[tensor])
             continue
         sources = {known[source] for source in _paired_ancestors(tensor, known)}
         options = [
             pair
-            for other in _unpaired_descendants(sample.reference, sources, taken)
-            if (_kind(other), other.position) == (_kind(tensor), tensor.position)
-            and sample.have_one_size(other, tensor)
-            and _converted_from(_paired_ancestors(other, taken)) == _converted_from(sources)
+            for other in descendants.like(tensor, sources)
+            if _converted_from(_paired_ancestors(other, taken)) == _converted_from(sources)
             for pair in _fusions(sample, other, tensor)
             if pair[0] not in taken and pair[1] not in known
         ]
@@ -74,6 +78,37 @@ def pair_by_structure(sample: FirstSample, partners: Partners) -> Partners:
             known[ours] = theirs
             taken.add(theirs)
     return {tensor: other for tensor, other in known.items() if tensor not in partners}
+
+
+class _Descendants:
+    """The reference's unpaired tensors below each paired one.
+
+    Each is searched for once, so that a tensor with many readers costs no more for each of them.
+    """
+
+    def __init__(self, sample: FirstSample, taken: set[SideTensor]) -> None:
+        self._sample, self._taken = sample, taken
+        self._below: dict[SideTensor, dict[tuple[str, int, int], Lookalikes]] = {}
+
+    def like(self, ours: SideTensor, sources: set[SideTensor]) -> list[SideTensor]:
+        """Those that might be our tensor: of its kind and size, and the nearest first."""
+        found: list[SideTensor] = []
+        for source in sorted(sources, key=lambda source: source.index):
+            if source not in self._below:
+                self._below[source] = self._search(source)
+            if group := self._below[source].get(self._form(ours)):
+                found += group.nearest(ours, self._taken)
+        return list(dict.fromkeys(found))
+
+    def _search(self, source: SideTensor) -> dict[tuple[str, int, int], Lookalikes]:
+        groups = defaultdict(list)
+        for tensor in _unpaired_descendants(self._sample.reference, source, self._taken):
+            if tensor in self._sample.values:
+                groups[self._form(tensor)].append(tensor)
+        return {form: Lookalikes(self._sample, group) for form, group in groups.items()}
+
+    def _form(self, tensor: SideTensor) -> tuple[str, int, int]:
+        return _kind(tensor), tensor.position, self._sample.values[tensor].size
 
 
 def _kind(tensor: SideTensor) -> str:
@@ -98,13 +133,18 @@ def _converted_from(tensors: set[SideTensor]) -> set[SideTensor]:
 
 
 def _unpaired_descendants(
-    side: Side, sources: set[SideTensor], paired: set[SideTensor]
+    side: Side, start: SideTensor, paired: set[SideTensor]
 ) -> Iterator[SideTensor]:
     """The nearest first."""
-    seen, pending = set(sources), deque((s, 0) for s in sorted(sources, key=lambda s: s.index))
+    seen, pending, spare = {start}, deque([(start, 0)]), _MOST_SKIPPED
     while pending:
         source, distance = pending.popleft()
-        for reader in side.readers[source] if distance < _FARTHEST else ():
+        readers = side.readers[source] if distance < _FARTHEST else []
+        if source is start or (source.is_conversion and distance == 1):
+            spare += _FARTHEST * len(readers)
+        readers = readers[:spare]
+        spare -= len(readers)
+        for reader in readers:
             if reader not in seen and (reader not in paired or reader.is_conversion):
                 seen.add(reader)
                 pending.append((reader, distance + 1))

@@ -7,7 +7,8 @@ import numpy as np
 
 from pytflite.commands.compare.measuring.histogram import Histogram
 from pytflite.commands.compare.records import Layer
-from pytflite.commands.compare.report.text import place, sqnr_text, title
+from pytflite.commands.compare.report.text import sqnr_text
+from pytflite.commands.compare.report.verdict import place, title
 from pytflite.render.chart import INK, Axis, Chart
 
 ACCUMULATED, OWN = "#7da7d0", "#d9622b"

@@ -6,6 +6,8 @@ from pytflite.commands.compare.measuring.pair_measurement import PairMeasurement
 from pytflite.commands.compare.records import Comparison, Layer
 from pytflite.commands.compare.report import text
 from pytflite.commands.compare.report.charts import ACCUMULATED, OWN, error_chart, histogram_chart
+from pytflite.commands.compare.report.verdict import place, reasons, title, verdict
+from pytflite.format.tensor_names import short_name
 from pytflite.render.markup import Markup, joined, tag
 from pytflite.render.page import cards, note, page, table_section, verdict_box
 from pytflite.render.report import Table
@@ -21,17 +23,21 @@ _LEGEND = (
 def html_report(result: Comparison, measured_pairs: Iterable[PairMeasurement]) -> bytes:
     layers = Table(
         (*text.HEADERS, "paired by", "tensor"),
-        [(*text.cells(layer), layer.paired_by, layer.name) for layer in result.layers],
+        [(*text.cells(layer), layer.paired_by, layer.short_name) for layer in result.layers],
         "Layers",
         faults=[layer.problem for layer in result.layers],
     )
-    rows = [(item.side, text.place(item), item.op, item.name) for item in result.unpaired]
+    rows = [
+        (item.side, place(item), item.op, short_name(item.name), item.reason or "")
+        for item in result.unpaired
+    ]
     parts = [
         *(tag("p", tag("b", name), " ", value) for name, value in text.facts(result).items()),
-        verdict_box(text.verdict(result), result.passed),
+        verdict_box(verdict(result), result.passed),
+        *(tag("p", line) for line in reasons(result, most=None)),
         *(_charts(result, measured_pairs) if result.worst else ()),
         table_section(layers, _LEGEND),
-        table_section(Table(("side", "node", "operator", "tensor"), rows, "Not paired")),
+        table_section(Table(("side", "node", "operator", "tensor", "why"), rows, "Not paired")),
     ]
     return page("pytflite compare", parts)
 
@@ -58,8 +64,8 @@ def _swatch(colour: str) -> Markup:
 def _card(layer: Layer, measured: PairMeasurement) -> Markup:
     sqnr = text.sqnr_text(layer.own_error or layer.error)
     return joined(
-        tag("h3", text.title(layer)),
-        note(f"{sqnr} dB, {layer.name}", tooltip=layer.name),
+        tag("h3", title(layer)),
+        note(f"{sqnr} dB, {layer.short_name}", tooltip=layer.name),
         histogram_chart(measured.value_histogram, "values").inline(),
         histogram_chart(measured.error_histogram, "accumulated difference").inline(),
     )

@@ -53,13 +53,20 @@ class OnnxSide(Side):
             self.inputs[given.name] = SideTensor(0, index, _record(given), INPUT)
         records = {o.name: _record(o) for o in self._session.get_outputs() if o.type in _TYPES}
         made = dict(self.inputs)
-        for number, node in enumerate(nodes):
-            reads = tuple(made[name] for name in node.inputs if name in made)
+        # A sequence is no tensor, so what reads one reads the tensors that it was made of.
+        sources: dict[str, tuple[SideTensor, ...]] = {name: (s,) for name, s in made.items()}
+        for node in nodes:
+            reads = tuple(tensor for name in node.inputs for tensor in sources.get(name, ()))
             for position, name in enumerate(node.outputs):
                 if name in records and (reads or name in ends):
                     made[name] = SideTensor(
-                        0, len(made), records[name], node.op, number, reads, position
+                        0, len(made), records[name], node.op, node.number, reads, position
                     )
+                if name:
+                    sources[name] = (made[name],) if name in made else tuple(dict.fromkeys(reads))
+        for name in ends:
+            if name in records and name not in made:
+                made[name] = SideTensor(0, len(made), records[name], "constant")
         self.tensors = list(made.values())
         self.outputs = {name: made[name] for name in ends if name in made}
 

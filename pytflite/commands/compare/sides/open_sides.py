@@ -1,7 +1,8 @@
 """From what the user names to the two sides."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,11 +13,12 @@ from pytflite.commands.compare.sides.native_side import NativeSide
 from pytflite.commands.compare.sides.onnx_side import OnnxSide
 from pytflite.commands.compare.sides.recorded_sides import ArraysSide, TraceSide
 from pytflite.commands.compare.sides.side import Side, labelling_errors
-from pytflite.commands.compare.sides.tflite_side import InterpretedSide
+from pytflite.commands.compare.sides.tflite_side import InterpretedSide, TfliteSide
 from pytflite.commands.debug.trace.manifest import load_trace
 from pytflite.commands.debug.trace.records import Trace
 from pytflite.errors import BadTypeError, BadValueError
-from pytflite.format.reader import read_file
+from pytflite.format.reader import load_model, read_file
+from pytflite.format.records import Model
 from pytflite.inputs.readers.numpy_files import read_npy, read_npz
 from pytflite.inputs.readers.trace_files import read_manifest
 from pytflite.numerics.profile import numerics_names, profile_named
@@ -28,18 +30,83 @@ RUNTIMES = (*numerics_names(), *NATIVE_RUNTIMES)
 SideSource = ModelSource | Trace | Mapping[str, ArrayLike]
 
 
-def open_sides(a: SideSource, b: SideSource, options: RunOptions) -> tuple[Side, Side]:
-    """The reference, then the subject. A is the reference, unless B is nearer to the original."""
-    sources = (a, b)
-    others = [_open_other(source, options.threads) for source in sources]
-    signature = options.signature
-    if signature is None:  # a model is run where its trace began
-        signature = next((side.signature for side in others if side and side.subgraph), None)
-    first, second = (
-        side or _open_model(source, signature, options)
-        for side, source in zip(others, sources, strict=True)
-    )
-    return (second, first) if _remoteness(second) < _remoteness(first) else (first, second)
+class Sides:
+    """What the user named, read once. `opened` gives the two sides at one entry point.
+
+    `signatures` are the entry points to compare, where None is the first subgraph.
+    `lone_signatures` gives the role of the side that has one which the other lacks.
+    """
+
+    def __init__(self, a: SideSource, b: SideSource, options: RunOptions) -> None:
+        self._options = options
+        self._sources = [_open_other(s, options.threads) or _ModelFile(s, options) for s in (a, b)]
+        self.paths = [source.path for source in self._sources]
+        others = [source for source in self._sources if isinstance(source, Side)]
+        # An ONNX file stands for one signature, as a recording does.
+        self.has_recording = bool(others)
+        self.signatures: list[str | None] = [options.signature]
+        self._lone: list[str] = []
+        self.lone_signatures: dict[str, str] = {}
+        if options.signature is not None:
+            return
+        if traces := [side for side in others if isinstance(side, TraceSide)]:
+            # A model is run where its trace began.
+            self.signatures = [traces[0].signature if traces[0].subgraph else None]
+        elif files := [source for source in self._sources if isinstance(source, _ModelFile)]:
+            self._find_signatures(files)
+
+    @contextmanager
+    def opened(self, signature: str | None) -> Iterator[tuple[Side, Side]]:
+        """The reference, then the subject. A is the reference, unless B is nearer the original."""
+        sides = [s if isinstance(s, Side) else s.open(signature) for s in self._sources]
+        reference, subject = sorted(sides, key=_remoteness)
+        for key in self._lone:
+            is_in_reference = isinstance(reference, TfliteSide) and key in _keys(reference.model)
+            self.lone_signatures[key] = "reference" if is_in_reference else "subject"
+        with closing(reference), closing(subject):
+            yield reference, subject
+
+    def _find_signatures(self, files: list["_ModelFile"]) -> None:
+        keys = [_keys(file.model) for file in files]
+        shared = [key for key in keys[0] if key in keys[-1]]
+        if shared:
+            has_first = any(0 in own.values() for own in keys)
+            self.signatures = [*[None] * (not has_first), *sorted(shared, key=keys[0].__getitem__)]
+        # With no name in common, the two first subgraphs stand for each other.
+        for own in keys:
+            self._lone += [key for key in own if key not in shared and (shared or own[key])]
+
+
+class _ModelFile:
+    """A .tflite model, and the runtime that is to run it."""
+
+    def __init__(self, source: SideSource, options: RunOptions) -> None:
+        self.path = self._runtime = None
+        if isinstance(source, str | os.PathLike):
+            self.path, self._runtime = _split(os.fspath(source))
+            source = read_file(self.path)
+        assert isinstance(source, bytes)
+        self._content, self._options = source, options
+        self._label = f"{self.path or 'the given model'}@{self._runtime or options.profile.name}"
+        with labelling_errors(self._label):
+            self.model = load_model(source)
+
+    def open(self, signature: str | None) -> Side:
+        label, path, content, runtime = self._label, self.path, self._content, self._runtime
+
+        def open_entry(numerics: str | None) -> Entry:
+            profile = profile_named(numerics) if numerics else self._options.profile
+            return Entry.open(content, replace(self._options, profile=profile, signature=signature))
+
+        with labelling_errors(label):
+            if runtime and runtime in NATIVE_RUNTIMES:
+                threads = self._options.threads
+                return NativeSide(label, path, content, signature, runtime, threads, open_entry)
+            return InterpretedSide(label, path, content, open_entry(runtime))
+
+
+def _keys(model: Model) -> dict[str, int]:
+    return {signature.key: signature.subgraph for signature in model.signatures}
 
 
 def _remoteness(side: Side) -> tuple[object, ...]:
@@ -72,25 +139,6 @@ def _open_other(source: SideSource, threads: int) -> Side | None:
         return ArraysSide(path, path, {Path(path).stem: read_npy(path)})
     is_trace = read_manifest(Path(path)) is not None
     return TraceSide(path, load_trace(path)) if is_trace else ArraysSide(path, path, read_npz(path))
-
-
-def _open_model(source: SideSource, signature: str | None, options: RunOptions) -> Side:
-    path = runtime = None
-    if isinstance(source, str | os.PathLike):
-        path, runtime = _split(os.fspath(source))
-        source = read_file(path)
-    assert isinstance(source, bytes)
-    content = source
-    label = f"{path or 'the given model'}@{runtime or options.profile.name}"
-
-    def open_entry(numerics: str | None) -> Entry:
-        profile = profile_named(numerics) if numerics else options.profile
-        return Entry.open(content, replace(options, profile=profile, signature=signature))
-
-    with labelling_errors(label):
-        if runtime and runtime in NATIVE_RUNTIMES:
-            return NativeSide(label, path, content, signature, runtime, options.threads, open_entry)
-        return InterpretedSide(label, path, content, open_entry(runtime))
 
 
 def _split(argument: str) -> tuple[str, str | None]:

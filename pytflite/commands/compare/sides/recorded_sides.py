@@ -91,11 +91,11 @@ class ArraysSide(Side):
             except KeyError:
                 raise BadValueError(f"{name!r} in {label} holds {values.dtype}") from None
             self.outputs[name] = SideTensor(0, index, record, "array")
-        self.tensors = list(self.outputs.values())
+        self.tensors, self._all = list(self.outputs.values()), self.outputs
 
     def set_aside(self, names: Collection[str]) -> None:
         """Leave out the arrays that serve as inputs."""
-        self.outputs = {name: tensor for name, tensor in self.outputs.items() if name not in names}
+        self.outputs = {name: tensor for name, tensor in self._all.items() if name not in names}
         self.tensors = list(self.outputs.values())
 
     def run(self, feed: Feed, row: int, rows: int) -> Values:

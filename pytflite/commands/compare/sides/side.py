@@ -10,6 +10,8 @@ from pytflite.arrays import Array
 from pytflite.errors import Error
 from pytflite.files import FilePath
 from pytflite.format.records import TensorRecord
+from pytflite.format.tensor_names import short_name
+from pytflite.runtime.declarations import Declarations
 from pytflite.runtime.registry import REGISTRY
 
 INPUT = "input"  # in the place of an operator
@@ -35,9 +37,23 @@ class SideTensor:
         return self.record.name
 
     @cached_property
+    def short_name(self) -> str:
+        return short_name(self.name)
+
+    @property
+    def declarations(self) -> type[Declarations]:
+        """Of its node's kernel. An input, an array and a node of ONNX have the defaults."""
+        return REGISTRY[self.op].kernel if self.op in REGISTRY else Declarations
+
+    @property
+    def only_moves(self) -> bool:
+        """Whether its node passes values on, or chooses among them, without changing any."""
+        return bool(self.declarations.same_scale_inputs)
+
+    @cached_property
     def is_conversion(self) -> bool:
         """Whether it holds the same real values as the tensor that it reads, stored another way."""
-        return self.op in REGISTRY and REGISTRY[self.op].kernel.only_converts
+        return self.declarations.only_converts
 
 
 # By tensor and visit, in the order of computing. Only a called subgraph has visits after 0.
@@ -79,6 +95,11 @@ class Side:
         """The bytes of the widest quantised activation, and whether anything is narrowed."""
         widths = [s.record.type.dtype.itemsize for s in self.tensors if s.record.is_quantized]
         return max(widths, default=0), bool(widths) or self.has_reduced_weights
+
+    @cached_property
+    def output_names(self) -> Mapping[SideTensor, str]:
+        """The first name of each output."""
+        return {tensor: name for name, tensor in reversed(self.outputs.items())}
 
     @cached_property
     def readers(self) -> Mapping[SideTensor, list[SideTensor]]:

@@ -1,8 +1,10 @@
 """A .tflite model as a side, and pytflite running it."""
 
+import copy
 import hashlib
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 
 from pytflite.arrays import Array
 from pytflite.commands.compare.sides.side import (
@@ -18,10 +20,14 @@ from pytflite.format.entry_points import find_entry_point
 from pytflite.format.enums import TensorType
 from pytflite.format.reader import load_model
 from pytflite.format.records import SubgraphRecord, TensorRecord
+from pytflite.numerics.profile import Profile
+from pytflite.runtime.backend import Backend
 from pytflite.runtime.entry import Entry
+from pytflite.runtime.graph import Graph
 from pytflite.runtime.wiring import require_sound_indices
 
 _SHORT_FLOATS = (TensorType.FLOAT16, TensorType.BFLOAT16)
+_KEEPING_BYTES = 320  # that Python takes to keep an array, besides its values
 
 
 class TfliteSide(Side):
@@ -66,25 +72,48 @@ class InterpretedSide(TfliteSide):
     def interpreted(self) -> "InterpretedSide":
         return self
 
+    @property
+    def profile(self) -> Profile:
+        return self.entry.graph.options.profile
+
+    def under(
+        self, profile: Profile, backend: Callable[[int], Backend] | None = None
+    ) -> "InterpretedSide":
+        """The same side with other numerics. It shares the tensors, so pairs hold for both."""
+        options, other = self.entry.graph.options, copy.copy(self)
+        options = replace(options, profile=profile, backend=backend or options.backend)
+        other.entry = Entry(Graph(self.entry.graph.model, options), self.signature)
+        return other
+
     def run(self, feed: Feed, row: int, rows: int) -> Values:
         with labelling_errors(self.label):
-            return self.run_patched(feed, {})
+            return self._run(feed, {}, keeps_every_pass=True)
 
     def run_patched(self, feed: Feed, patches: Mapping[SideTensor, Array]) -> Values:
-        """What each node gave, before any patch took its place for the nodes that follow."""
+        """What each node first gave, before any patch took its place for the nodes that follow."""
+        return self._run(feed, patches, keeps_every_pass=False)
+
+    def _run(
+        self, feed: Feed, patches: Mapping[SideTensor, Array], keeps_every_pass: bool
+    ) -> Values:
         self.entry.graph.restart()
         self.entry.feed({name: feed[tensor] for name, tensor in self.inputs.items()})
         values = {(tensor, 0): array for tensor, array in feed.items()}
         visits: Counter[SideTensor] = Counter()
+        budget, repeated = self.entry.graph.context.budget, 0
         for node, _ in self.entry.subgraph.steps():
             for output in node.outputs:
-                if tensor := self._by_place.get((node.subgraph_index, output.index)):
-                    values[tensor, visits[tensor]] = output.data.copy()
-                    visits[tensor] += 1
-                    patch = None if output.is_constant else patches.get(tensor)
-                    form = output.shape, output.dtype
-                    if patch is not None and (patch.shape, patch.dtype) == form:
-                        output.data[...] = patch
+                tensor = self._by_place.get((node.subgraph_index, output.index))
+                if tensor is None or (visits[tensor] and not keeps_every_pass):
+                    continue
+                if visits[tensor]:
+                    repeated += output.data.nbytes + _KEEPING_BYTES
+                    budget.require(repeated, "keeping every pass of a loop")
+                values[tensor, visits[tensor]] = output.data.copy()
+                visits[tensor] += 1
+                patch = None if output.is_constant else patches.get(tensor)
+                if patch is not None and (patch.shape, patch.dtype) == (output.shape, output.dtype):
+                    output.data[...] = patch
         for tensor in self.outputs.values():
             if tensor.node is None and (tensor, 0) not in values:
                 values[tensor, 0] = self.entry.subgraph.tensors[tensor.index].data.copy()
