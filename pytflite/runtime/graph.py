@@ -29,6 +29,7 @@ class Graph:
         self.options = options
         self.context = Context(model, options.profile, options.limits, options.scratch_limit)
         self.guard = self.context.guard
+        self._is_runnable = False
         self.backend = options.backend(options.threads)
         # Kernels find their callees through a weak reference, so that dropping the graph frees
         # its arenas at once.
@@ -64,9 +65,12 @@ class Graph:
             subgraph.commit()
 
     def require_runnable(self) -> None:
+        if self._is_runnable:  # or each resize would go through the whole model again
+            return
         require_supported(self.model, self.options.custom_ops)
         callees = {subgraph.index: subgraph.callees for subgraph in self.subgraphs}
         require_bounded_calls(callees, self.options.limits)
+        self._is_runnable = True
 
     def reset(self) -> None:
         """Do what the profile's runtime does when it is reset."""

@@ -99,6 +99,7 @@ def _run(
     sums = builder.view(cell.input_sums(x, aux))
     sums = time_first(sums) if source.x.ndim == 3 else sums.split(0, 1)
     count = sums.shape[0]
+    only_if(sums.size < 2**31, "its gates have 2^31 sums or more")
     # Entry k is a state after k steps. So no step writes what it reads, and the output is there.
     histories = [
         in_step_order(View.empty((count + 1, *state.shape), dtype)) for state, dtype in cell.states
