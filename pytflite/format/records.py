@@ -225,6 +225,7 @@ class Model:
 
     def subgraph(self, index: int) -> SubgraphRecord:
         """The subgraph that the file refers to by this index."""
-        if not 0 <= index < (count := len(self.subgraphs)):
+        count = len(self.subgraphs)
+        if not 0 <= index < count:
             raise ModelError(f"there is no subgraph {index}: the model has {count}")
         return self.subgraphs[index]

@@ -11,6 +11,7 @@ from pytflite.errors import LimitError, OperatorError
 from pytflite.format.writer import write_model
 from pytflite.jit.native import threads
 from pytflite.jit.plan.program import Control, Flow, NativeCall, Stage
+from tests.kernels.cases.recurrent.lstm import two_way
 from tests.kernels.cases.stateful import control_flow as flows
 from tests.kernels.cases.stateful.control_flow import X, composite, doubled, over_x, repeat
 from tests.support.build import Net, const, out, rand
@@ -139,6 +140,7 @@ def test_threads_share_the_passes_of_a_loop(monkeypatch):
         return [net.op("SOFTMAX", [sums], out("float32"), beta=0.1)]
 
     check(Case("", repeat(step, rows), LITERT, invokes=30), ["jit"], num_threads=2)
+    check(two_way("float32", {"batch": 9}), ["jit"], num_threads=2)
 
 
 def test_steps_go_inside_what_an_invoke_runs_natively():

@@ -200,6 +200,7 @@ REFUSALS = [
         ),
         "nested 65 deep, and the depth limit is 64": chain(65),
         "there is no subgraph 2": program(branch, FLAG, X, callees=TWO[:1]),
+        "there is no subgraph -1": program(lambda net, x: composite(net, x, -1), X),
         "chooses the branch must be bool": program(branch, COUNTER, X, callees=TWO),
         r"must be one value, not \[2\]": program(branch, rand("bool", (2,)), X, callees=TWO),
         r"takes \(float32\), .* takes \(int32\)": program(branch, FLAG, COUNTER, callees=TWO),
