@@ -37,6 +37,10 @@ class BadValueError(UsageError, ValueError):
     """An argument has the right type and a wrong value."""
 
 
+class WriteError(BadValueError, OSError):
+    """A file cannot be written, or must not be."""
+
+
 class BadTypeError(UsageError, TypeError):
     """An argument has the wrong type."""
 

@@ -1,6 +1,5 @@
 """`pytflite memory`."""
 
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +9,7 @@ from pytflite.cli import options
 from pytflite.commands.memory.chart import memory_chart
 from pytflite.commands.memory.memory import TARGETS, memory
 from pytflite.commands.memory.report import memory_report
-from pytflite.files import require_suffix, write_whole
+from pytflite.files import write_whole
 
 
 def command(
@@ -25,8 +24,7 @@ def command(
     json: options.Json = False,
 ) -> None:
     """Show where each buffer lies in the arena, and when."""
-    require_suffix(output, ".svg")
-    with write_whole(output, inputs=[model, ops]) if output else nullcontext() as file:
+    with write_whole(output, ".svg", inputs=[model, ops]) as file:
         plan = memory(model, target=target, signature=signature, custom_ops=ops)
         if file:
             file.write(memory_chart(plan, model.name).file())

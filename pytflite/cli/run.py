@@ -1,6 +1,5 @@
 """`pytflite run`."""
 
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +8,7 @@ from typer import Option
 from pytflite.cli import options
 from pytflite.commands.run.report import run_report, save_outputs
 from pytflite.commands.run.run import run
-from pytflite.files import require_suffix, write_whole
+from pytflite.files import write_whole
 from pytflite.inputs.request import files_of
 
 
@@ -34,9 +33,8 @@ def command(
     json: options.Json = False,
 ) -> None:
     """Run a model, and show its outputs or its best classes."""
-    require_suffix(output, ".npz", ".npy")
     read = [model, labels, running["custom_ops"], *files_of(inputs)]
-    with write_whole(output, inputs=read) if output else nullcontext() as file:
+    with write_whole(output, ".npz", ".npy", inputs=read) as file:
         result = run(model, inputs, labels=labels, top=top, hop=hop, **running)
         if file and output:
             save_outputs(file, result, is_npz=output.suffix.lower() == ".npz")

@@ -12,7 +12,6 @@ from pytflite.commands.debug.trace.report import trace_report
 from pytflite.commands.debug.trace.selection import select
 from pytflite.commands.debug.trace.trace import trace
 from pytflite.errors import BadValueError
-from pytflite.files import require_suffix
 from pytflite.inputs.request import files_of
 
 
@@ -42,7 +41,6 @@ def command(
 ) -> None:
     """Show the statistics of every node's outputs, and find the first NaN."""
     span = None if nodes is None else parse_nodes(nodes)
-    require_suffix(output, ".npz")
     if model.suffix.lower() != ".npz":
         result = trace(model, inputs, output=output, **running)
     elif files_of(inputs) or inputs.random or output:

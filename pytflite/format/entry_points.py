@@ -54,5 +54,7 @@ def unique_names(
     named: dict[str, int] = {}
     for index in dict.fromkeys(indices):
         for name in aliases_of.get(index) or [subgraph.tensors[index].name]:
-            named[name if name and name not in named else f"{name}#{index}"] = index
+            while not name or name in named:
+                name += f"#{index}"
+            named[name] = index
     return named

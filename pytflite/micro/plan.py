@@ -133,7 +133,7 @@ def _scratch_requests(model: Model, clock: _Clock) -> _Wanted:
             try:
                 sizes = scratch_sizes(StoredNode(operator, subgraph.tensors))
             except ModelError as error:
-                raise ModelError(f"node {node} ({operator.op}): {error}") from error
+                raise ModelError(f"node {node} ({operator.op!r}): {error}") from error
             for size in filter(None, sizes):
                 request = Request(aligned(size, ALIGNMENT), *clock.nodes[position, node])
                 yield position, None, node, request

@@ -45,7 +45,8 @@ def to_standard_error(text: str) -> None:
 
 
 def complain(message: str) -> None:
-    to_standard_error("error: " + "\n".join(map(printable, message.split("\n"))))
+    """Further lines are indented, so that none can pass for a message of its own."""
+    to_standard_error("error: " + "\n  ".join(map(printable, message.split("\n"))))
 
 
 class Notes(logging.Handler):

@@ -5,9 +5,9 @@ from typing import IO
 
 from pytflite.commands.run.run import Output, RunResult, SoundPart
 from pytflite.errors import BadValueError
-from pytflite.files import write_npy, write_npz
 from pytflite.render.report import Line, Report, Table
 from pytflite.render.text import array_lines, shape_text
+from pytflite.saved_arrays import write_npy, write_npz
 
 _MOST_VALUES = 64
 

@@ -17,6 +17,7 @@ from pytflite.arrays import Array, Shape
 from pytflite.errors import BadValueError
 from pytflite.files import FilePath
 from pytflite.format.archives import ZIP_DAMAGE, read_in_pieces, require_within_limit, unpack
+from pytflite.saved_arrays import as_given, true_name
 
 LONGEST_HEADER = 2**14  # NumPy refuses those of over 10,000 characters
 
@@ -30,7 +31,7 @@ def read_npz(path: FilePath) -> dict[str, Array]:
     with reading(path), zipfile.ZipFile(path) as archive:
         require_within_limit(archive.infolist(), repr(os.fspath(path)))
         return {
-            member.filename.removesuffix(".npy"): parse_npy(unpack(archive, member))
+            true_name(member): parse_npy(unpack(archive, member))
             for member in archive.infolist()
             if member.filename.endswith(".npy")
         }
@@ -40,7 +41,7 @@ def parse_npy(content: bytearray) -> Array:
     """A view of `content`. Call it inside `reading`."""
     shape, is_fortran, dtype, start = parse_header(content[:LONGEST_HEADER], len(content))
     values = np.frombuffer(content, dtype, math.prod(shape), start)
-    return values.reshape(shape, order="F" if is_fortran else "C")
+    return as_given(values.reshape(shape, order="F" if is_fortran else "C"))
 
 
 def parse_header(beginning: bytes | bytearray, size: int) -> tuple[Shape, bool, np.dtype[Any], int]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, Literal
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from pytflite.files import FilePath
 from pytflite.format.archives import open_member, require_within_limit
 from pytflite.inputs.readers.numpy_files import LONGEST_HEADER, parse_header, reading
 from pytflite.limits import require_unpackable
+from pytflite.saved_arrays import as_given, true_name
 
 STACK_SUFFIXES = (".npy", ".npz")
 _BLOCK_BYTES = 2**14
@@ -34,7 +35,7 @@ class Stack:
 
     def outline(self) -> Array:
         """An array of this shape and type that takes no memory."""
-        return np.broadcast_to(np.zeros((), self.dtype), self.shape)
+        return np.broadcast_to(as_given(np.zeros((), self.dtype)), self.shape)
 
     def rows(self) -> Iterator[Array]:
         for block in self.blocks():
@@ -51,26 +52,28 @@ class Stack:
             for done in range(0, count, step):
                 rows = min(step, count - done)
                 values = np.frombuffer(file.read(rows * row_bytes), self.dtype)
-                yield values.reshape((rows, *self.shape[1:]), order="F" if self.is_fortran else "C")
+                order: Literal["F", "C"] = "F" if self.is_fortran else "C"
+                yield as_given(values.reshape((rows, *self.shape[1:]), order=order))
 
 
 def open_stacks(path: FilePath) -> dict[str, Stack]:
     """The file's arrays by name. One value alone, such as a version, is no stack."""
     with reading(path):
         if Path(path).suffix.lower() == ".npy":
-            sizes: dict[str | None, int] = {None: Path(path).stat().st_size}
+            places: list[tuple[str, str | None, int]] = [
+                (Path(path).name.removesuffix(".npy"), None, Path(path).stat().st_size)
+            ]
         else:
             with zipfile.ZipFile(path) as archive:
                 members = [m for m in archive.infolist() if m.filename.endswith(".npy")]
             packed = [m for m in members if m.compress_type != zipfile.ZIP_STORED]
             require_within_limit(packed, repr(os.fspath(path)))
-            sizes = {member.filename: member.file_size for member in members}
+            places = [(true_name(m), m.filename, m.file_size) for m in members]
         stacks = {}
-        for member, size in sizes.items():
+        for name, member, size in places:
             with _opened(path, member) as file:
                 shape, is_fortran, dtype, start = parse_header(file.read(LONGEST_HEADER), size)
             if shape and math.prod(shape[1:]) * dtype.itemsize:
-                name = (member or Path(path).name).removesuffix(".npy")
                 stacks[name] = Stack(path, member, shape, dtype, is_fortran, start)
         return stacks
 

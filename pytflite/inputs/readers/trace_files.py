@@ -7,14 +7,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from pytflite.arrays import Array
 from pytflite.errors import BadValueError
-from pytflite.files import write_npy
 from pytflite.format.archives import require_within_limit, unpack
 from pytflite.inputs.readers.numpy_files import parse_npy, reading
-from pytflite.limits import require_unpackable
+from pytflite.saved_arrays import fixed_width, whole_strings, write_npy
 
 FORMAT = "pytflite-trace"
 VERSION = 1
@@ -27,18 +24,20 @@ _LENGTHS = "_lengths"
 
 
 def write_tensor(archive: zipfile.ZipFile, key: str, values: Array) -> None:
+    if values.dtype.hasobject:
+        strings, lengths = fixed_width(values)
+        write_tensor(archive, key, strings)
+        write_tensor(archive, key + _LENGTHS, lengths)
+        return
     with archive.open(f"{key}.npy", "w", force_zip64=True) as member:
         write_npy(member, values)
-    if values.dtype.hasobject:
-        lengths = np.array([len(string) for string in values.flat], np.int64)
-        write_tensor(archive, key + _LENGTHS, lengths.reshape(values.shape))
 
 
 def read_tensor(path: Path, key: str) -> Array:
     with reading(path), zipfile.ZipFile(path) as archive:
         values, lengths = _member(archive, key), _member(archive, key + _LENGTHS)
         if values is not None and lengths is not None:
-            values = _whole_strings(values, lengths, f"{key!r} in {str(path)!r}")
+            values = whole_strings(values, lengths, f"{key!r} in {str(path)!r}")
     if values is None:
         raise BadValueError(f"{str(path)!r} is not a whole trace: it has no array {key!r}")
     return values
@@ -83,15 +82,6 @@ def parsing_manifest(path: Path) -> Iterator[None]:
         raise BadValueError(
             f"the manifest of the trace {str(path)!r} is damaged: {error!r}"
         ) from error
-
-
-def _whole_strings(values: Array, lengths: Array, what: str) -> Array:
-    if values.dtype.kind != "S" or lengths.dtype.kind != "i" or (lengths < 0).any():
-        raise ValueError("its strings and their lengths do not agree")
-    require_unpackable(sum(map(int, lengths.flat)) - values.nbytes, what)
-    pairs = zip(values.flat, lengths.flat, strict=True)
-    strings = [bytes(string).ljust(length, b"\0") for string, length in pairs]
-    return np.array(strings, object).reshape(values.shape)
 
 
 def _require_within_limit(members: list[zipfile.ZipInfo], what: str) -> None:

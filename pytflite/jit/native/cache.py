@@ -39,7 +39,7 @@ def cached(key: Iterable[str], compile_: Callable[[], bytes]) -> bytes:
             return code
     code = compile_()
     with suppress(OSError, Error):
-        with write_whole(path) as file:
+        with write_whole(path, inputs=()) as file:
             file.write(_seal(path, code) + code)
         _drop_oldest(folder)
     return code

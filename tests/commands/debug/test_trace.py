@@ -1,6 +1,7 @@
 import hashlib
 import json
 import tracemalloc
+from dataclasses import replace
 from pathlib import Path
 
 import jsonschema
@@ -64,7 +65,7 @@ def test_a_nan_in_the_weights_is_traced_to_its_node(models, node, backend):
     assert [tensor.statistics.nan_count for tensor in first.inputs] == [0, 1, 0]
 
 
-def check_loop(trace):
+def check_loop(trace, numerics="default"):
     passes = [node for node in trace.nodes if (node.subgraph, node.index) == (2, 1)]
     assert [node.visit for node in passes] == [0, 1, 2]
     values = [trace.values(node.outputs[0]) for node in passes]
@@ -72,7 +73,7 @@ def check_loop(trace):
     np.testing.assert_array_equal(trace.values(trace.inputs["t1"]), RAMP)
     [result] = trace.outputs.values()
     np.testing.assert_array_equal(trace.values(result), (RAMP + 1) * 80)
-    assert (result.shape, result.statistics.maximum, trace.numerics) == ((2, 3), 480, "litert")
+    assert (result.shape, result.statistics.maximum, trace.numerics) == ((2, 3), 480, numerics)
 
 
 def test_a_saved_trace_holds_every_pass_of_a_loop(tmp_path):
@@ -84,14 +85,14 @@ def test_a_saved_trace_holds_every_pass_of_a_loop(tmp_path):
 
 def test_a_trace_of_version_1_still_opens():
     """The file stands for those that users have saved, so it is never made again."""
-    check_loop(pytflite.load_trace(VERSION_1))
+    check_loop(pytflite.load_trace(VERSION_1), "litert")
 
 
 def test_only_a_trace_that_was_compressed_meets_the_unpacked_limit(tmp_path):
     np.savez_compressed(tmp_path / "t.npz", **np.load(VERSION_1))
-    check_loop(pytflite.load_trace(tmp_path / "t.npz"))
+    check_loop(pytflite.load_trace(tmp_path / "t.npz"), "litert")
     with pytflite.Limits(unpacked=100):
-        check_loop(pytflite.load_trace(VERSION_1))
+        check_loop(pytflite.load_trace(VERSION_1), "litert")
         with pytest.raises(pytflite.LimitError, match="unpacked"):
             pytflite.load_trace(tmp_path / "t.npz")
 
@@ -194,3 +195,20 @@ def test_the_passes_of_a_loop_count_towards_the_memory_limit():
         pytflite.run(model, inputs, backend="numpy")
         with pytest.raises(pytflite.LimitError, match="the trace of every pass"):
             pytflite.trace(model, inputs, backend="numpy")
+
+
+@pytest.mark.parametrize("name", ["t", "t" * 20_000], ids=["short", "long"])
+def test_a_trace_takes_no_more_memory_than_it_counts(tmp_path, name):
+    model, inputs = doubling_loop(), pytflite.Inputs([np.int32([200]), RAMP * 0])
+    subgraphs = [
+        replace(graph, tensors=tuple(replace(t, name=name) for t in graph.tensors))
+        for graph in model.subgraphs
+    ]
+    model = replace(model, subgraphs=tuple(subgraphs))
+    traced(model, LOOP_INPUTS)  # so that imports do not count
+    tracemalloc.start()
+    traced(model, inputs, output=tmp_path / "whole.npz")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    with pytflite.Limits(memory=peak), pytest.raises(pytflite.LimitError, match="the trace"):
+        traced(model, inputs)

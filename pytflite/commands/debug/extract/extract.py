@@ -1,14 +1,15 @@
 """Writes some nodes as a model of their own, beside their real inputs and outputs."""
 
-import os
+import zipfile
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pytflite.arrays import Shape
 from pytflite.errors import BadValueError
-from pytflite.files import FilePath, require_suffix, write_npz, write_whole
+from pytflite.files import FilePath, Outputs
 from pytflite.format import edit
+from pytflite.format.archives import ZIP_DAMAGE
 from pytflite.format.entry_points import unique_names
 from pytflite.format.enums import TensorType
 from pytflite.format.packing import pack
@@ -22,6 +23,9 @@ from pytflite.interpreter.options import run_options
 from pytflite.runtime.entry import Entry, ModelSource
 from pytflite.runtime.subgraph import Subgraph
 from pytflite.runtime.tensor import Storage, Tensor
+from pytflite.saved_arrays import saved_names, write_npz
+
+_MARK = "Extracted by pytflite"
 
 
 @dataclass(frozen=True)
@@ -54,17 +58,16 @@ def extract(
     custom_ops: OpsSource | None = None,
 ) -> Extract:
     """Write `nodes` to the .tflite file `output`, and their tensors to a .npz of the same stem."""
-    require_suffix(output, ".tflite")
     options = run_options(numerics, backend, threads, signature, custom_ops, preserve_all=True)
     entry = Entry.open(model, options)
     subgraph, count = entry.subgraph, len(entry.subgraph.record.operators)
     span = range(count)[nodes]
     if not span or span.step != 1:
         raise BadValueError(f"--nodes must choose one or more in a row of the nodes 0:{count}")
-    arrays_path, read = Path(output).with_suffix(".npz"), [model, custom_ops, *files_of(inputs)]
-    if os.path.realpath(output) == os.path.realpath(arrays_path):
-        raise BadValueError(f"{str(output)!r} and {str(arrays_path)!r} are links to one file")
-    with write_whole(output, inputs=read) as file, write_whole(arrays_path, inputs=read) as arrays:
+    with Outputs(inputs=[model, custom_ops, *files_of(inputs)]) as outputs:
+        file = outputs.file(output, ".tflite")
+        arrays_path = Path(output).with_suffix(".npz")
+        arrays = outputs.companion(arrays_path, _is_an_extracts)
         entry.feed(load_inputs(inputs, entry.inputs))
         fed = {t.index: t.data.copy() for t in subgraph.inputs}  # a node may update a variable
         sources, results = _ends(subgraph, span)
@@ -72,15 +75,25 @@ def extract(
         if not any(node is subgraph.nodes[span[-1]] for node, _ in subgraph.steps()):
             raise BadValueError(f"a streaming operator ends this invoke before node {span[-1]}")
         named = unique_names(subgraph.record, [tensor.index for tensor in sources + results], {})
-        names = {index: name for name, index in named.items()}
+        # The part's tensors take the names of their arrays, so that any program can pair them.
+        names = {named[name]: key for name, key in saved_names(named).items()}
         part = _part(entry.graph.model, subgraph, span, sources, results, names)
         file.write(write_model(part))
-        write_npz(arrays, {name: fed.get(i, subgraph.tensors[i].data) for name, i in named.items()})
+        values = {name: fed.get(i, subgraph.tensors[i].data) for i, name in names.items()}
+        write_npz(arrays, values, _MARK.encode())
     given, expected = (
         [ExtractedTensor(names[t.index], t.index, str(t.type), t.shape) for t in side]
         for side in (sources, results)
     )
     return Extract(str(output), str(arrays_path), list(span), given, expected)
+
+
+def _is_an_extracts(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return archive.comment == _MARK.encode()
+    except ZIP_DAMAGE:
+        return False
 
 
 def _ends(subgraph: Subgraph, span: range) -> tuple[list[Tensor], list[Tensor]]:
@@ -142,5 +155,5 @@ def _part(
     model = edit.replace_tensors(model, main, dict(enumerate(map(record, subgraph.tensors))))
     model = edit.replace_ends(model, main, [t.index for t in sources], [t.index for t in results])
     model = edit.renumber_subgraphs(model, [main, *called_subgraphs(model, operators)])
-    part = replace(edit.strip(model), signatures=(), description="Extracted by pytflite")
+    part = replace(edit.strip(model), signatures=(), description=_MARK)
     return edit.prune(part)

@@ -124,8 +124,9 @@ class Session:
         arrays = {}
         for tensor in self.computed:
             if tensor.type is not TensorType.VARIANT:
-                is_free = tensor.name and tensor.name not in arrays
-                name = tensor.name if is_free else f"{tensor.name}#{self.label(tensor)}"
+                name = tensor.name
+                while not name or name in arrays:
+                    name += f"#{self.label(tensor)}"
                 arrays[name] = self.read(tensor)
         return arrays
 

@@ -25,7 +25,7 @@ from pytflite.commands.debug.stepper.tables import (
 from pytflite.commands.debug.trace.report import statistics_table
 from pytflite.commands.debug.trace.trace import describe
 from pytflite.errors import BadValueError
-from pytflite.files import FilePath, require_suffix, write_npy, write_npz, write_whole
+from pytflite.files import FilePath, write_whole
 from pytflite.format.records import ABSENT
 from pytflite.format.tensor_names import short_name
 from pytflite.numerics.affine import real_units
@@ -34,6 +34,7 @@ from pytflite.render.terminal import say, show
 from pytflite.render.text import array_lines, duration_text, place_text, shape_text
 from pytflite.runtime.node import Node
 from pytflite.runtime.tensor import Tensor
+from pytflite.saved_arrays import write_npy, write_npz
 
 _SUBSCRIPTED = re.compile(r"(.*?)\s*\[([^\[\]]*)\]")
 _ABBREVIATED = ("break", "continue", "help", "list", "next", "print", "quit", "step")
@@ -214,8 +215,8 @@ class Stepper(Shell):
         Save a .npy, or all so far as a .npz.
         Values are saved as they are stored. In a .npz they go by their tensors' names."""
         name, path = _tensor_and_path(arg)
-        require_suffix(path, ".npz" if name == "all" else ".npy", writer=f"`save {name}`")
-        with write_whole(path, inputs=self.protected_files) as file:
+        suffix = ".npz" if name == "all" else ".npy"
+        with write_whole(path, suffix, inputs=self.protected_files, flag=f"`save {name}`") as file:
             if name == "all":
                 write_npz(file, self.session.computed_by_name())
             else:

@@ -24,7 +24,8 @@ from pytflite.runtime.entry import Entry, ModelSource, model_bytes
 from pytflite.runtime.node import Node
 from pytflite.runtime.tensor import Storage, Tensor
 
-_RECORD_BYTES = 2048  # about what one tensor's statistics and its entry in the archive take
+# The most that a record takes, which is while the trace is being turned into JSON.
+_RECORD_BYTES, _BYTES_PER_NUMBER, _COPIES_OF_TEXT = 3000, 128, 4
 
 
 def trace(
@@ -44,9 +45,8 @@ def trace(
     digest = hashlib.sha256(content).hexdigest()
     with ExitStack() as stack:
         archive = None
-        if output is not None:
-            read = [model, custom_ops, *files_of(inputs)]
-            file = stack.enter_context(write_whole(output, inputs=read))
+        read = [model, custom_ops, *files_of(inputs)]
+        if file := stack.enter_context(write_whole(output, ".npz", inputs=read)):
             archive = stack.enter_context(zipfile.ZipFile(file, "w"))
         entry.feed(load_inputs(inputs, entry.inputs))
         recorder, start = _Recorder(archive, entry.graph.context.budget), entry.subgraph.index
@@ -80,6 +80,11 @@ def describe(tensor: Tensor, values: Array, key: str | None = None) -> TracedTen
     )
 
 
+def _record_size(tensor: Tensor) -> int:
+    numbers = tensor.ndim + (2 * tensor.quantization.scales.size if tensor.quantization else 0)
+    return _RECORD_BYTES + _BYTES_PER_NUMBER * numbers + _COPIES_OF_TEXT * len(ascii(tensor.name))
+
+
 class _Recorder:
     """Each tensor goes to the archive as soon as it exists, so memory holds only statistics."""
 
@@ -93,7 +98,8 @@ class _Recorder:
     def visit(self, node: Node) -> TracedNode:
         variables = [tensor for tensor in node.inputs if tensor.storage is Storage.STATE]
         written = dict.fromkeys(node.outputs + variables)
-        self._held += _RECORD_BYTES * max(len(written), 1)
+        self._held += _RECORD_BYTES + _BYTES_PER_NUMBER * len(node.inputs)
+        self._held += sum(map(_record_size, written))
         self._budget.require(self._held, "the trace of every pass so far")
         outputs = [self.keep(node.subgraph_index, tensor) for tensor in written]
         visit = self._count(node)
