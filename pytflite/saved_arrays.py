@@ -25,7 +25,8 @@ def write_npy(file: IO[bytes], array: Array) -> None:
         strings, lengths = fixed_width(array)
         array = strings
         if (np.strings.str_len(strings) != lengths).any():
-            array = np.rec.fromarrays([strings, lengths], names=_STRING_FIELDS)
+            array = np.empty(strings.shape, [("bytes", strings.dtype), ("length", lengths.dtype)])
+            array["bytes"], array["length"] = strings, lengths
             log.info("a string ends in NUL, so its array has the fields %s", _STRING_FIELDS)
     np.save(file, array, allow_pickle=False)
 

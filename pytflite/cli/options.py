@@ -23,7 +23,7 @@ _SUFFIXES = {"": 1, "K": 2**10, "M": 2**20, "G": 2**30}
 
 Keywords = dict[str, Any]
 
-Model = Annotated[Path, Argument(metavar="MODEL", help="A .tflite file.")]
+Model = Annotated[Path, Argument(metavar="MODEL", help="A .tflite, .task or .litertlm file.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else, on standard output.")]
 
 Signature = Annotated[

@@ -3,6 +3,7 @@
 from pytflite.errors import ModelError
 
 IDENTIFIER = b"TFL3"
+ZIP_START_BYTES = 128
 
 _CONVERT = "convert it to .tflite first"
 _BY_PREFIX = {
@@ -23,6 +24,11 @@ def require_tflite(content: bytes) -> None:
         raise ModelError(f"not a .tflite model: this is {_guess(content)}")
 
 
+def is_zip(start: bytes) -> bool:
+    """MediaPipe puts zeros first, to align the files inside."""
+    return start[:ZIP_START_BYTES].lstrip(b"\0").startswith(b"PK\x03\x04")
+
+
 def _guess(content: bytes) -> str:
     if not content:
         return "an empty file"
@@ -30,10 +36,10 @@ def _guess(content: bytes) -> str:
     for prefix, description in _BY_PREFIX.items():
         if start.startswith(prefix):
             return description
-    if content.startswith(b"PK\x03\x04"):
+    if is_zip(content):
         if b"model.weights.h5" in content:
             return f"a Keras file: {_CONVERT}"
-        return "a zip archive: unpack it if it holds the model"
+        return "a zip archive with no .tflite model in it"
     # Both are protocol buffers that open with a version number. A SavedModel's is always 1.
     if content.startswith(b"\x08\x01\x12"):
         return f"probably a TensorFlow SavedModel: {_CONVERT}"

@@ -1,7 +1,7 @@
 """Where each field of the schema's tables lies, learnt from the `tflite` package's generated code.
 
-That package stops at schema 2.18 and lacks the metadata's schema, so what we read of the rest is
-stated here.
+That package stops at schema 2.18 and lacks the schemas of the metadata and of .litertlm, so what we
+read of the rest is stated here.
 """
 
 import functools
@@ -63,6 +63,18 @@ _METADATA_TABLES = {
     },
     "AssociatedFile": {"name": Field(0), "type": Field(2, "Int8")},
 }
+_LITERTLM_TABLES = {
+    "LiteRTLMMetaData": {"system_metadata": Field(0), "section_metadata": Field(1)},
+    "SectionMetadata": {"objects": Field(0)},
+    "SectionObject": {
+        "items": Field(0),
+        "begin_offset": Field(1, "Uint64"),
+        "end_offset": Field(2, "Uint64"),
+        "data_type": Field(3, "Uint8"),
+    },
+    "KeyValuePair": {"key": Field(0), "value_type": Field(1, "Uint8"), "value": Field(2)},
+    "StringValue": {"value": Field(0)},
+}
 _NEWER_FIELDS = {
     "Tensor": {"external_buffer": Field(10, "Uint32")},
     "Model": {"external_buffer_groups": Field(8), "external_buffers": Field(9)},
@@ -72,7 +84,7 @@ _NEWER_FIELDS = {
 @functools.cache
 def layout(table: str) -> dict[str, Field]:
     """The table's fields by their schema names, in slot order."""
-    if stated := _NEWER_TABLES.get(table) or _METADATA_TABLES.get(table):
+    if stated := (_NEWER_TABLES | _METADATA_TABLES | _LITERTLM_TABLES).get(table):
         return stated
     module, fields = _generated(table), {}
     for function, add in vars(module).items():

@@ -1,14 +1,14 @@
 """Bytes to records. Weights stay where they are: records hold views of the file."""
 
-import os
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from pytflite.arrays import Array
 from pytflite.errors import ModelError
+from pytflite.files import FilePath
+from pytflite.format.containers.opening import model_bytes
 from pytflite.format.enums import BUILTIN_CODES, TensorType
 from pytflite.format.identify import require_tflite
 from pytflite.format.metadata import with_cards
@@ -59,16 +59,7 @@ _UNKNOWN_CODE = _OperatorCode("UNKNOWN", 1, is_custom=False)
 _NO_BUFFER = _Buffer()
 
 
-def read_file(path: str | os.PathLike[str]) -> bytes:
-    try:
-        return Path(path).read_bytes()
-    except OSError as error:
-        raise ModelError(f"could not open {os.fspath(path)!r}: {error.strerror}") from error
-    except ValueError as error:
-        raise ModelError(f"could not open {os.fspath(path)!r}: {error}") from error
-
-
-def load_model(source: str | os.PathLike[str] | bytes) -> Model:
+def load_model(source: FilePath | bytes) -> Model:
     """Read a model from a path or from the file's bytes."""
     model = salvage_model(source)
     for subgraph in model.subgraphs:
@@ -79,9 +70,9 @@ def load_model(source: str | os.PathLike[str] | bytes) -> Model:
     return model
 
 
-def salvage_model(source: str | os.PathLike[str] | bytes) -> Model:
+def salvage_model(source: FilePath | bytes) -> Model:
     """The same, except that a record with a bad buffer, type or operator code notes its damage."""
-    content = source if isinstance(source, bytes) else read_file(source)
+    content = model_bytes(source)
     require_tflite(content)
     return _read_model(Flatbuffer(content).root("Model"), content)
 

@@ -18,7 +18,8 @@ from pytflite.errors import (
     LimitError,
     UnsupportedError,
 )
-from pytflite.format.reader import load_model, read_file
+from pytflite.format.containers.opening import model_bytes
+from pytflite.format.reader import load_model
 from pytflite.interpreter.custom import CustomOps
 from pytflite.interpreter.details import Details, tensor_details
 from pytflite.interpreter.options import run_options
@@ -95,7 +96,7 @@ class Interpreter:
     ) -> Self:
         if not isinstance(model_path, str | bytes | os.PathLike):
             raise BadValueError(f"model_path takes a path, not {type(model_path).__name__}")
-        content = read_file(os.fsdecode(model_path))
+        content = model_bytes(os.fsdecode(model_path))
         return cls.from_bytes(
             content, custom_op_registerers, arena_size, intrepreter_config, **keywords
         )

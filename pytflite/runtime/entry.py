@@ -1,17 +1,15 @@
 """A graph opened at one entry point: what every command, and each Interpreter, runs."""
 
 import logging
-import os
 from collections.abc import Mapping
 from typing import Self
 
 from numpy.typing import ArrayLike
 
 from pytflite.arrays import Array
-from pytflite.errors import BadTypeError
 from pytflite.files import FilePath
 from pytflite.format.entry_points import find_entry_point
-from pytflite.format.reader import load_model, read_file
+from pytflite.format.reader import load_model
 from pytflite.runtime import values
 from pytflite.runtime.graph import Graph
 from pytflite.runtime.options import RunOptions
@@ -46,7 +44,7 @@ class Entry:
         # An Interpreter has no use for this, and starts sooner without zipfile.
         from pytflite.format.image_hints import with_image_hints
 
-        require_sound_indices(model := load_model(model_bytes(source)))
+        require_sound_indices(model := load_model(source))
         graph = Graph(with_image_hints(model), options)
         graph.require_runnable()
         if model.card_damage:
@@ -77,9 +75,3 @@ class Entry:
         self.feed(arrays)
         self.subgraph.invoke()
         return {name: tensor.data.copy() for name, tensor in self.outputs.items()}
-
-
-def model_bytes(model: ModelSource) -> bytes:
-    if not isinstance(model, bytes | str | os.PathLike):
-        raise BadTypeError(f"a model is a path or bytes, not {type(model).__name__}")
-    return model if isinstance(model, bytes) else read_file(model)

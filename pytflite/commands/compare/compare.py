@@ -2,8 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import ExitStack
-from pathlib import Path
 
 import numpy as np
 
@@ -20,7 +18,7 @@ from pytflite.commands.compare.sides.open_sides import Sides, SideSource
 from pytflite.commands.compare.sides.side import Side
 from pytflite.commands.compare.signatures import compare_signatures
 from pytflite.errors import BadTypeError, BadValueError
-from pytflite.files import FilePath, write_whole
+from pytflite.files import FilePath, Outputs
 from pytflite.inputs.request import Inputs, Source, files_of
 from pytflite.interpreter.custom import OpsSource
 from pytflite.interpreter.options import run_options
@@ -64,8 +62,6 @@ def compare(
     given = _as_inputs(inputs)
     if samples is not None and not 1 <= samples <= _MOST_SAMPLES:
         raise BadValueError(f"--samples must be from 1 to {_MOST_SAMPLES:,}, not {samples}")
-    if html and model_explorer and Path(html).resolve() == Path(model_explorer).resolve():
-        raise BadValueError("--html and --model-explorer name the same file")
     options = run_options(numerics, backend, threads, signature, custom_ops)
     sides = Sides(a, b, options)
     charted: list[PairMeasurement] = []
@@ -85,12 +81,10 @@ def compare(
             coloured.append(node_data(result, subject))
         return result
 
-    with ExitStack() as stack:
-        read = [*sides.paths, custom_ops, *(file for inputs in given for file in files_of(inputs))]
-        page, nodes = (
-            None if path is None else stack.enter_context(write_whole(path, inputs=read))
-            for path in (html, model_explorer)
-        )
+    read = [*sides.paths, custom_ops, *(file for inputs in given for file in files_of(inputs))]
+    with Outputs(inputs=read) as outputs:
+        page = outputs.file(html, ".html", ".htm", flag="--html")
+        nodes = outputs.file(model_explorer, ".json", flag="--model-explorer")
         result = compare_signatures(sides, given, samples, job)
         if page:
             page.write(html_report(result, charted))

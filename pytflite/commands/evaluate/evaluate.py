@@ -23,13 +23,14 @@ from pytflite.commands.evaluate.tasks import TASKS, choose_task
 from pytflite.commands.evaluate.worker import Job, LanguageWorker, SampleWorker, Worker
 from pytflite.errors import BadValueError
 from pytflite.files import FilePath
+from pytflite.format.containers.opening import model_bytes
 from pytflite.format.reader import load_model
 from pytflite.inputs.labels import class_labels, labels_for, read_label_lines
 from pytflite.inputs.ports import ports_of
 from pytflite.inputs.request import Inputs
 from pytflite.interpreter.custom import OpsSource
 from pytflite.interpreter.options import run_options
-from pytflite.runtime.entry import ModelSource, model_bytes
+from pytflite.runtime.entry import ModelSource
 from pytflite.runtime.options import RunOptions
 
 log = logging.getLogger(__name__)

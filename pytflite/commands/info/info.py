@@ -7,6 +7,7 @@ import pytflite.kernels  # noqa: F401  (registers the built-in operators)
 from pytflite.arrays import Shape
 from pytflite.errors import BadValueError
 from pytflite.format.attachments import attached_sizes
+from pytflite.format.containers.opening import model_bytes
 from pytflite.format.enums import TensorType
 from pytflite.format.reader import load_model
 from pytflite.format.records import (
@@ -18,7 +19,7 @@ from pytflite.format.records import (
     TensorRecord,
 )
 from pytflite.render.notebook import subgraph_html
-from pytflite.runtime.entry import ModelSource, model_bytes
+from pytflite.runtime.entry import ModelSource
 from pytflite.runtime.support import operator_gap, tensor_gap
 from pytflite.runtime.wiring import require_sound_indices
 

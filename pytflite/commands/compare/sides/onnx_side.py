@@ -11,8 +11,8 @@ from pytflite.commands.compare.sides.onnx_graph import read_nodes, with_outputs
 from pytflite.commands.compare.sides.side import INPUT, Feed, Side, SideTensor, Values
 from pytflite.errors import ModelError, UnsupportedError, import_extra
 from pytflite.files import FilePath
+from pytflite.format.containers.opening import read_file
 from pytflite.format.enums import TensorType
-from pytflite.format.reader import read_file
 from pytflite.format.records import TensorRecord
 
 _TYPES = {f"tensor({type_})": type_ for type_ in TensorType if type_.dtype.name == str(type_)} | {

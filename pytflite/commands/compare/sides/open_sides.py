@@ -17,7 +17,9 @@ from pytflite.commands.compare.sides.tflite_side import InterpretedSide, TfliteS
 from pytflite.commands.debug.trace.manifest import load_trace
 from pytflite.commands.debug.trace.records import Trace
 from pytflite.errors import BadTypeError, BadValueError
-from pytflite.format.reader import load_model, read_file
+from pytflite.files import outermost_file
+from pytflite.format.containers.opening import model_bytes
+from pytflite.format.reader import load_model
 from pytflite.format.records import Model
 from pytflite.inputs.readers.numpy_files import read_npy, read_npz
 from pytflite.inputs.readers.trace_files import read_manifest
@@ -84,8 +86,9 @@ class _ModelFile:
         self.path = self._runtime = None
         if isinstance(source, str | os.PathLike):
             self.path, self._runtime = _split(os.fspath(source))
-            source = read_file(self.path)
-        assert isinstance(source, bytes)
+            source = self.path
+        assert isinstance(source, str | bytes)
+        source = model_bytes(source)
         self._content, self._options = source, options
         self._label = f"{self.path or 'the given model'}@{self._runtime or options.profile.name}"
         with labelling_errors(self._label):
@@ -148,6 +151,6 @@ def _split(argument: str) -> tuple[str, str | None]:
         return argument, None
     if runtime in RUNTIMES:
         return path, runtime
-    if os.path.isfile(path):  # noqa: PTH113  (Path.is_file raises on a long name)
+    if os.path.isfile(outermost_file(Path(path))):  # noqa: PTH113  (is_file raises on a long name)
         raise BadValueError(f"there is no runtime {runtime!r}: use one of {', '.join(RUNTIMES)}")
     return argument, None

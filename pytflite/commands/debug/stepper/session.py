@@ -9,8 +9,8 @@ from pytflite.arrays import Array
 from pytflite.commands.debug.notation import parse_place
 from pytflite.errors import BadStateError, BadValueError
 from pytflite.files import FilePath
+from pytflite.format.containers.opening import model_bytes
 from pytflite.format.enums import TensorType
-from pytflite.format.reader import read_file
 from pytflite.format.records import ABSENT
 from pytflite.format.tensor_names import is_in_name
 from pytflite.format.topology import called_subgraphs
@@ -38,7 +38,7 @@ class Session:
 
     def __init__(self, model: FilePath, inputs: Inputs, options: RunOptions) -> None:
         self.inputs = inputs
-        self._open = partial(Entry.open, read_file(model), replace(options, preserve_all=True))
+        self._open = partial(Entry.open, model_bytes(model), replace(options, preserve_all=True))
         entry = self._open()
         self._arrays = load_inputs(inputs, entry.inputs)
         self._begin(entry)

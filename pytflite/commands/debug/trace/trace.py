@@ -12,6 +12,7 @@ from pytflite.commands.debug.trace.manifest import write_manifest
 from pytflite.commands.debug.trace.records import NonFinite, Trace, TracedNode, TracedTensor
 from pytflite.commands.info.info import quantization_info
 from pytflite.files import FilePath, write_whole
+from pytflite.format.containers.opening import model_bytes
 from pytflite.format.enums import TensorType
 from pytflite.format.records import ABSENT
 from pytflite.inputs.load import load_inputs
@@ -20,7 +21,7 @@ from pytflite.inputs.request import Inputs, files_of
 from pytflite.interpreter.custom import OpsSource
 from pytflite.interpreter.options import run_options
 from pytflite.runtime.budget import Budget
-from pytflite.runtime.entry import Entry, ModelSource, model_bytes
+from pytflite.runtime.entry import Entry, ModelSource
 from pytflite.runtime.node import Node
 from pytflite.runtime.tensor import Storage, Tensor
 
