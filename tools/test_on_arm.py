@@ -1,17 +1,20 @@
 """Run the kernels' cases on Arm, under emulation.
 
-    python tools/test_on_arm.py FOLDER [neon-dot] [neon] [armhf]
+    python tools/test_on_arm.py FOLDER [neon-dot] [neon] [armhf] [litert]
 
 `neon-dot` and `neon` run the compiled cases on the JIT's two arm64 targets. `armhf` runs every case
-on 32-bit Arm, where NumPy's default integer has 32 bits and there is no llvmlite.
+on 32-bit Arm, where NumPy's default integer has 32 bits and there is no llvmlite. `litert` holds
+the profile xnnpack-arm64, on both back ends, to LiteRT's own wheel for arm64.
 
 Needs x86-64 Debian 12 with qemu-user, and the `test` extra. Each Arm Python is unpacked into FOLDER
 and kept. The native wheels give the expected outputs here, and the emulated Python compares.
+For `litert` the wheel is emulated too.
 
 Some tables follow the last bit of the C library's functions, in LiteRT as in pytflite. A case that
 parts for that reason must agree once it is given this machine's values, and is counted apart.
 """
 
+import importlib.metadata
 import os
 import pickle
 import platform
@@ -46,6 +49,15 @@ RUNS = {
     "neon-dot": (ARM64, "cortex-a76"),
     "neon": (ARM64, "cortex-a72"),
     "armhf": (ARMHF, "cortex-a7"),
+    "litert": (ARM64, "cortex-a76"),
+}
+DRAWS = 8  # of each kind of node, for `litert`; the first is compiled too
+# LiteRT reads these, and crashes on the host's. The emulator looks for a file under its root first.
+CORTEX_A76_FILES = {
+    "proc/cpuinfo": "processor\t: 0\nCPU implementer\t: 0x41\nCPU architecture: 8\n"
+    "CPU variant\t: 0x0\nCPU part\t: 0xd0b\nCPU revision\t: 0\n\n",
+    "sys/devices/system/cpu/possible": "0\n",
+    "sys/devices/system/cpu/present": "0\n",
 }
 
 
@@ -90,6 +102,42 @@ def install_wheels(root, system):
         wanted += ["pytest", "pluggy", "iniconfig", "packaging", "pygments"]
         options += ["--no-deps", "--platform=any"]
     subprocess.run([sys.executable, "-m", "pip", "install", "-q", *options, *wanted], check=True)
+
+
+def install_litert(root):
+    """The release that the tests use here."""
+    wanted = f"ai-edge-litert=={importlib.metadata.version('ai-edge-litert')}"
+    options = [f"--python-version={ARM64.python}", "--only-binary=:all:", "--no-deps"]
+    options += [f"--target={root}/site", "--platform=manylinux_2_27_aarch64"]
+    subprocess.run([sys.executable, "-m", "pip", "install", "-q", *options, wanted], check=True)
+    for name, text in CORTEX_A76_FILES.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
+
+
+def record_drawn_nodes(path):
+    from tests.support.drawn_nodes import KINDS, drawn
+
+    nodes = {(kind, seed): drawn(kind, seed) for kind in KINDS for seed in range(DRAWS)}
+    path.write_bytes(pickle.dumps(nodes))
+
+
+def compare_with_litert(path):
+    from tests.support.cases import assert_same, run_ours
+    from tests.support.wheels import run_with_delegate
+
+    nodes, failures = pickle.loads(path.read_bytes()), 0
+    for (kind, seed), (content, feeds) in nodes.items():
+        want, _ = run_with_delegate(content, feeds)
+        try:
+            for backend in ("numpy",) if seed else ("numpy", "jit"):
+                got = run_ours(content, feeds, numerics="xnnpack-arm64", backend=backend)
+                assert_same(got, want)
+        except Exception as error:  # noqa: BLE001  (every case is reported)
+            failures += 1
+            print(kind, seed, backend, repr(error), flush=True)
+    print(f"litert: {len(nodes) - failures} of {len(nodes)} drawn models agree with the wheel")
+    return bool(failures)
 
 
 def c_library_values(content, numerics):
@@ -187,7 +235,13 @@ def main(folder, runs):
         if not (root / "site").exists():
             unpack_debian(root, system)
             install_wheels(root, system)
-        record_cases(root / "cases.pickle", system)
+        if any(RUNS[run][0] is system for run in runs if run != "litert"):
+            record_cases(root / "cases.pickle", system)
+    if "litert" in runs:
+        root = folder / ARM64.architecture
+        if not (root / "site/ai_edge_litert").exists():
+            install_litert(root)
+        record_drawn_nodes(root / "drawn.pickle")
     started = [start(folder / RUNS[run][0].architecture, run) for run in runs]
     return sum(process.wait() != 0 for process in started)
 
@@ -196,6 +250,8 @@ if __name__ == "__main__":
     if len(sys.argv) < 2 or not RUNS.keys() >= set(sys.argv[2:]):
         sys.exit(__doc__)
     folder = Path(sys.argv[1]).resolve()
+    if platform.machine() != "x86_64" and sys.argv[2] == "litert":
+        sys.exit(compare_with_litert(folder / "drawn.pickle"))
     if platform.machine() != "x86_64":
         sys.exit(replay_cases(folder / "cases.pickle", sys.argv[2]))
     sys.exit(main(folder, sys.argv[2:] or list(RUNS)))

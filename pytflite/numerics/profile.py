@@ -14,6 +14,15 @@ from pytflite.format.records import SubgraphRecord
 from pytflite.numerics.cmsis_nn_kernels import reasons_to_fall_back
 from pytflite.numerics.rescale import ANY_INT32, Rescale, Rounding, true_rescale
 from pytflite.numerics.xnnpack_delegate import reasons_to_leave
+from pytflite.numerics.xnnpack_rewrites import squares
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    """Some nodes that a delegate takes, and replaces by another operator before it runs them."""
+
+    find: Callable[[SubgraphRecord, list[str | None]], set[int]]  # given its reasons to leave nodes
+    profile: "Profile"
 
 
 @dataclass(frozen=True)
@@ -22,6 +31,7 @@ class Delegate:
 
     reasons_to_leave: Callable[[SubgraphRecord], list[str | None]]  # None for a node that it takes
     profile: "Profile"  # of the nodes that it takes
+    rewrite: Rewrite | None = None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -85,6 +95,7 @@ class Profile:
     add_by_multipliers: bool = False  # 8-bit ADD and SUB round once; or they rescale three times
     sum_in_float32: bool = False  # 8-bit SUM and MEAN rescale in it; or in fixed point
     add_shifts_powers_of_two: bool = True  # int16 ADD and SUB with such scales; or they rescale
+    arithmetic_keeps_infinity: bool = False  # in ADD, SUB, MUL, DIV; or gives the largest float
     add_clamps_int32: bool = True  # or int32 ADD ignores its fused activation
     add_n_starts_from_stored_zero: bool = False  # int8 ADD_N and CUMSUM; or from a real zero
     empty_sum_is_stored_zero: bool = True  # quantised SUM and MEAN; or it is a real zero
@@ -112,6 +123,17 @@ class Profile:
     svdf_state_has_zero_point: bool = False  # or SVDF ignores it
     reset_clears_resources: bool = False  # resource variables return to zero; or they are kept
     unassigned_variables_are_zero: bool = False  # or reading one that nothing assigns is an error
+
+    def for_nodes(self, subgraph: SubgraphRecord) -> list["Profile"]:
+        """The arithmetic of each node: the delegate's, if there is one and it takes the node."""
+        if (delegate := self.delegate) is None:
+            return [self] * len(subgraph.operators)
+        reasons = delegate.reasons_to_leave(subgraph)
+        profiles = [self if reason else delegate.profile for reason in reasons]
+        if rewrite := delegate.rewrite:
+            for index in rewrite.find(subgraph, reasons):
+                profiles[index] = rewrite.profile
+        return profiles
 
     def ratio(
         self, op: str, *scales: ArrayLike, over: ArrayLike, per_channel: bool = False
@@ -227,17 +249,23 @@ _XNNPACK_KERNELS = replace(
     quantizes_to_even=True,
     logistic_in_float64=True,
     hybrid_as_in_xnnpack=True,
-    squares_by_table=True,
     add_by_multipliers=True,
+    arithmetic_keeps_infinity=True,
     sum_in_float32=True,
     resize_with_11_bits=True,
 )
+
+
+def _xnnpack(kernels: Profile) -> Delegate:
+    rewrite = Rewrite(squares, replace(kernels, squares_by_table=True))
+    return Delegate(reasons_to_leave, kernels, rewrite)
+
 
 XNNPACK = replace(
     LITERT,
     name="xnnpack",
     description="LiteRT as it runs with no options on x86-64",
-    delegate=Delegate(reasons_to_leave, _XNNPACK_KERNELS),
+    delegate=_xnnpack(_XNNPACK_KERNELS),
     optimized=True,
 )
 
@@ -253,7 +281,7 @@ XNNPACK_ARM64 = replace(
     XNNPACK,
     name="xnnpack-arm64",
     description="LiteRT as it runs with no options on 64-bit Arm",
-    delegate=Delegate(reasons_to_leave, _XNNPACK_ARM64_KERNELS),
+    delegate=_xnnpack(_XNNPACK_ARM64_KERNELS),
     optimized_for_arm64=True,
 )
 

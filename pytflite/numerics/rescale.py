@@ -239,6 +239,7 @@ class FloatRequantize:
     def __call__(self, x: ArrayLike) -> Array:
         real = multiply_add(np.asarray(x, np.float32), self.factor, self.offset, self.fused)
         steps = np.rint(real) if self.ties_to_even else round_half_away(real)
+        steps = np.nan_to_num(steps)  # which the mean of nothing is
         return np.asarray((steps + self.zero_point).clip(self.low, self.high), np.int64)
 
 

@@ -31,16 +31,23 @@ def reasons_to_leave(subgraph: SubgraphRecord) -> list[str | None]:
     """
     reasons: list[str | None] = []
     unpacked: dict[int, int] = {}  # weights that the delegate expands itself, and their producers
+    handles: dict[int, int] = {}  # the same for variables
     for index, operator in enumerate(subgraph.operators):
         node = _Node(subgraph, operator, unpacked)
         try:
             if _unpacks_weights(node):
-                unpacked[operator.outputs[0]] = index
+                unpacked.update(dict.fromkeys(operator.outputs, index))
+            elif operator.op == "VAR_HANDLE":
+                handles.update(dict.fromkeys(operator.outputs, index))
+                raise _Left("no node that XNNPACK runs uses its variable")
             else:
                 _need(operator.op in _RULES, "XNNPACK has no such operator")
                 activation = node.option("fused_activation_function")
                 _need(activation in _CLAMPS, "its fused activation is not a clamp")
                 _RULES[operator.op](node)
+            if operator.op in ("READ_VARIABLE", "ASSIGN_VARIABLE"):
+                _need(operator.inputs[0] in handles, "its variable does not come from VAR_HANDLE")
+                reasons[handles[operator.inputs[0]]] = None
             reasons.append(None)
         except _Left as left:
             reasons.append(str(left))
@@ -337,7 +344,8 @@ def _reshape(node: _Node) -> None:
     if node.input().type in _BYTES:
         _need_same_scale(node.input(), node.output())
     shape = node.integers(1, "shape") if node.has_input(1) else node.option("new_shape")
-    _need(np.ravel(shape).tolist() not in ([-1], [0], []), "it makes a scalar, or flattens with -1")
+    _need(np.ravel(shape).tolist() not in ([-1], [0]), "its new shape is [-1] or [0]")
+    _need(not node.has_input(1) or np.size(shape), "its new shape is empty")
 
 
 def _pad(node: _Node) -> None:
@@ -385,10 +393,11 @@ def _resize(node: _Node) -> None:
 
 
 def _variable(node: _Node) -> None:
+    node.input()
     if node.op == "READ_VARIABLE":
         node.need_types(_ANY, ())
         _need(node.output().shape, "its output is stored as a scalar")
-    elif node.op == "ASSIGN_VARIABLE":
+    else:
         node.need_types(_ANY, (1,))
 
 
@@ -396,6 +405,8 @@ def _mediapipe(node: _Node) -> None:
     _need_type(node.input(), "input", (T.FLOAT32,))
     _need_shape(node.input(), "input", 4)
     _need_shape(node.output(), "output", 4)
+    is_same = node.operator.custom_options.startswith(b"\1")
+    _need(node.op != "MaxUnpooling2D" or not is_same, "its padding is SAME")
 
 
 _FLOAT_FUNCTIONS = (
@@ -428,7 +439,7 @@ _RULES: dict[str, Callable[[_Node], None]] = {
         (("STRIDED_SLICE",), _strided_slice),
         (("DEPTH_TO_SPACE", "SPACE_TO_DEPTH"), _blocks),
         (("RESIZE_BILINEAR",), _resize),
-        (("VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE"), _variable),
+        (("READ_VARIABLE", "ASSIGN_VARIABLE"), _variable),
         (("Convolution2DTransposeBias", "MaxPoolingWithArgmax2D", "MaxUnpooling2D"), _mediapipe),
     )
     for op in ops

@@ -48,7 +48,7 @@ class Context:
         self.guard = Guard()
         self.call_counts: dict[Place, int] = {}  # in this invoke
         self.plan_counts: Counter[tuple[Place, int]] = Counter()  # since the last allocation
-        self._reasons_to_leave: dict[int, list[str | None]] = {}  # the delegate's, by subgraph
+        self._profiles: dict[int, list[Profile]] = {}  # of each node, by subgraph
         self.states: dict[type[Shared], Any] = {}
 
     def subgraph(self, index: int) -> SubgraphRecord:
@@ -57,13 +57,12 @@ class Context:
 
     def profile_of(self, place: Place) -> Profile:
         """The arithmetic of one node, which is the delegate's if there is one and it takes it."""
-        if (delegate := self.profile.delegate) is None:
+        if self.profile.delegate is None:
             return self.profile
         subgraph, node = place
-        if subgraph not in self._reasons_to_leave:
-            record = self.model.subgraph(subgraph)
-            self._reasons_to_leave[subgraph] = delegate.reasons_to_leave(record)
-        return self.profile if self._reasons_to_leave[subgraph][node] else delegate.profile
+        if subgraph not in self._profiles:
+            self._profiles[subgraph] = self.profile.for_nodes(self.model.subgraph(subgraph))
+        return self._profiles[subgraph][node]
 
     def shared(self, kind: type[S]) -> S:
         if kind not in self.states:

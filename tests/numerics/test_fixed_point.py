@@ -102,6 +102,11 @@ def rescaled(x, ratio, rounding):
             return ties_up(x * power * Fraction(narrow, 2**15))
         case Rounding.FLOAT:
             return ties_away(Fraction(x * ratio))
+        case Rounding.FLOAT32:
+            product = Fraction(float(np.float32(x))) * Fraction(float(np.float32(ratio)))
+            return min(max(round(float(np.float32(float(product)))), -(2**22)), 2**22)
+        case Rounding.Q8:
+            return ties_up(x * Fraction(round(ratio * 256), 256))
 
 
 @pytest.mark.parametrize("rounding", Rounding)

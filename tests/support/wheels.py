@@ -2,6 +2,7 @@
 
 import importlib.util
 import multiprocessing
+import platform
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from functools import cache
@@ -14,6 +15,8 @@ RESOLVERS = {
     "litert-default": "AUTO",
     "litert-undelegated": "BUILTIN_WITHOUT_DEFAULT_DELEGATES",
 }
+# The profile that stands for "litert-default" on this machine.
+XNNPACK = "xnnpack-arm64" if platform.machine() in ("aarch64", "arm64") else "xnnpack"
 PACKAGES = dict.fromkeys(RESOLVERS, "ai_edge_litert") | {
     "micro": "tflite_micro",
     "onnx": "onnxruntime",
@@ -45,7 +48,7 @@ def drive(interpreter, feeds):
     return results
 
 
-def _run_litert(content, feeds, resolver):
+def _open_litert(content, resolver):
     from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
     class ReadsEmpty(Interpreter):
@@ -58,8 +61,19 @@ def _run_litert(content, feeds, resolver):
                 return np.empty(details["shape"], object if is_string else details["dtype"])
             return super().get_tensor(index)
 
-    kernels = OpResolverType[resolver]
-    return drive(ReadsEmpty(model_content=content, experimental_op_resolver_type=kernels), feeds)
+    return ReadsEmpty(model_content=content, experimental_op_resolver_type=OpResolverType[resolver])
+
+
+def _run_litert(content, feeds, resolver):
+    return drive(_open_litert(content, resolver), feeds)
+
+
+def run_with_delegate(content, feeds):
+    """In this process: the outputs of LiteRT with no options, and whether XNNPACK took any node."""
+    interpreter = _open_litert(content, "AUTO")
+    results = drive(interpreter, feeds)
+    native = interpreter._interpreter  # `_get_ops_details` fails on a model that has bfloat16
+    return results, "DELEGATE" in map(native.NodeName, range(native.NumNodes()))
 
 
 def _run_micro(content, feeds):

@@ -7,10 +7,11 @@ import numpy as np
 
 from pytflite.arrays import Shape
 from pytflite.commands.debug.derivation import Line, Value, can_explain, derive
-from pytflite.errors import BadIndexError, UnsupportedError
+from pytflite.errors import BadIndexError, OperatorError, UnsupportedError
 from pytflite.interpreter.steps import Step
-from pytflite.numerics.profile import PROFILES
+from pytflite.numerics.profile import numerics_names, profile_named
 from pytflite.runtime.graph import Graph
+from pytflite.runtime.node import Node
 from pytflite.runtime.replay import replay
 
 
@@ -25,7 +26,10 @@ class Explanation:
     element: Shape
     stages: list[Stage]
     results: dict[str, int]  # by profile
-    parts_at: str | None  # the stage that decides, if the results differ
+    groups: list[list[str]]  # of profiles whose stages are all the same
+    refusals: dict[str, str]  # why each profile that is left out cannot run the node
+    parting: tuple[str, str] | None  # the step's own profile, and the first with another result
+    parts_at: str | None  # the stage that decides between those two
     differing_count: int  # elements of the whole output on which the profiles differ
 
 
@@ -40,29 +44,47 @@ def explain(step: Step, element: int | Sequence[int] | None = None) -> Explanati
             f"{node} cannot be explained: only quantised CONV_2D, DEPTHWISE_CONV_2D, "
             "FULLY_CONNECTED, ADD, SUB and MUL can"
         )
-    inputs, model, options = [t.data for t in step.inputs], step._graph.model, step._graph.options
-    replays = {
-        name: replay(node, inputs, Graph(model, replace(options, profile=profile)))
-        for name, profile in PROFILES.items()
-    }
+    replays, refusals = _replay_under_each_profile(step)
     outputs = np.stack([replayed.outputs[0].data for replayed in replays.values()])
     differing = np.flatnonzero((outputs != outputs[0]).any(axis=0))
     if element is None:
         element = int(differing[0]) if differing.size else 0
     position = _position(element, outputs.shape[1:])
     results = {name: int(replayed.outputs[0].data[position]) for name, replayed in replays.items()}
-    lines = _side_by_side({name: derive(replayed, position) for name, replayed in replays.items()})
-    diverging = (name for name, row in lines.items() if _outcomes_differ(row))
+    derivations = {name: derive(replayed, position) for name, replayed in replays.items()}
+    groups: dict[tuple[Line, ...], list[str]] = {}
+    for name, derivation in derivations.items():
+        groups.setdefault(tuple(derivation), []).append(name)
+    own = step._graph.options.profile.name
+    other = next((name for name in results if results[name] != results[own]), None)
     return Explanation(
         element=position,
         stages=[
             Stage(name, {profile: line.value for profile, line in row.items()})
-            for name, row in lines.items()
+            for name, row in _side_by_side(derivations).items()
         ],
         results=results,
-        parts_at=next(diverging) if len(set(results.values())) > 1 else None,
+        groups=list(groups.values()),
+        refusals=refusals,
+        parting=(own, other) if other else None,
+        parts_at=_first_to_differ({n: derivations[n] for n in (own, other)}) if other else None,
         differing_count=differing.size,
     )
+
+
+def _replay_under_each_profile(step: Step) -> tuple[dict[str, Node], dict[str, str]]:
+    """The node as each profile ran it, and why any other profile could not."""
+    inputs, model, options = [t.data for t in step.inputs], step._graph.model, step._graph.options
+    replays, refusals = {}, {}
+    for name in numerics_names():
+        graph = Graph(model, replace(options, profile=profile_named(name)))
+        try:
+            replays[name] = replay(step._node, inputs, graph)
+        except OperatorError as error:
+            if name == options.profile.name:
+                raise
+            refusals[name] = str(error).splitlines()[0].removeprefix(f"{step._node}: ")
+    return replays, refusals
 
 
 def _position(element: int | Sequence[int], shape: Shape) -> Shape:
@@ -95,5 +117,6 @@ def _side_by_side(derivations: Mapping[str, list[Line]]) -> dict[str, dict[str, 
     }
 
 
-def _outcomes_differ(row: Mapping[str, Line]) -> bool:
-    return len({line.outcome for line in row.values()}) > 1
+def _first_to_differ(derivations: Mapping[str, list[Line]]) -> str:
+    rows = _side_by_side(derivations).items()
+    return next(name for name, row in rows if len({line.outcome for line in row.values()}) > 1)

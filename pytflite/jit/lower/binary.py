@@ -14,6 +14,7 @@ from pytflite.jit.lower.checks import refuse_any
 from pytflite.jit.lower.dispatch import NO_VECTOR_FORM, Declined, lower, only_if
 from pytflite.jit.lower.requantize import apply_rescale, requantize
 from pytflite.jit.lower.tables import look_up
+from pytflite.jit.lower.vector_loops import either, vector_product, vector_total
 from pytflite.jit.plan.builder import Builder, LazyArray
 from pytflite.kernels.elementwise import binary_unscaled
 from pytflite.kernels.elementwise.binary import Binary, squared_difference
@@ -28,6 +29,7 @@ from pytflite.kernels.elementwise.binary_formulas import (
     ShiftedSum,
     TabulatedSquare,
 )
+from pytflite.kernels.elementwise.binary_vector_loops import VectorProduct, VectorSum
 from pytflite.kernels.elementwise.division import (
     DIVISION_BY_ZERO,
     floored_quotient,
@@ -89,6 +91,10 @@ def _(kernel: Binary, node: Node, builder: Builder) -> None:
             result = _plain(builder, how, a, b)
         case Plain():
             result = _plain(builder, how, a, b)
+        case VectorSum():
+            body, tail = (functools.partial(f, builder, how, a, b) for f in (vector_total, _total))
+            total = either(builder, how.in_vectors, body, tail)
+            result = requantize(builder, total, how.requantize, dtype)
         case QuantizedSum():
             total = _total(builder, how, a, b)
             if isinstance(how, QuantizedSquaredSum):
@@ -107,7 +113,10 @@ def _(kernel: Binary, node: Node, builder: Builder) -> None:
             result = builder.apply(step, total, dtype=dtype)
         case QuantizedProduct():
             product = builder.apply(formula(_centred_product, *how.zero_points), a, b, dtype=I32)
-            result = requantize(builder, product, how.requantize, dtype)
+            result = tail_result = requantize(builder, product, how.requantize, dtype)
+            if isinstance(how, VectorProduct):
+                body = functools.partial(vector_product, builder, how, product, dtype)
+                result = either(builder, how.in_vectors, body, lambda: tail_result)
         case TabulatedSquare():
             result = look_up(builder, a, how.table)
         case QuantizedLeak():

@@ -44,7 +44,8 @@ def hybrid_sums(
         x = LazyArray.at(materialize_padded(builder, x, window, F32, 0))
         window = tuple(replace(span, size=span.padded_size, before=0) for span in window)
         linear_map = replace(linear_map, window=window)
-    rows = quantize_rows(builder, x, 3 if window else 1, method, dot.input)
+    axes = 3 if window and not weighted_sum.by_pixel else 1
+    rows = quantize_rows(builder, x, axes, method, dot.input)
     sums = linear_map.sums(builder, BoundedInput(rows.steps, 0, 255), dot)
     if rows.zero_points:
         of_weights = LazyArray.constant(linear_map.weights.sum((1, 2, 3), dtype=I32))

@@ -8,12 +8,13 @@ from pytflite.arrays import Array
 from pytflite.format.enums import PACKED_BITS
 from pytflite.format.enums import TensorType as T
 from pytflite.jit.codegen.formula import Formula, formula
-from pytflite.jit.codegen.ir import F32, I32, U8, Value
+from pytflite.jit.codegen.ir import F32, I32, Value
 from pytflite.jit.codegen.vector import basic, fixed_point, real
 from pytflite.jit.lower.checks import refuse_any
 from pytflite.jit.lower.dispatch import NO_VECTOR_FORM, lower, only_if
 from pytflite.jit.lower.requantize import requantize
 from pytflite.jit.lower.tables import look_up
+from pytflite.jit.lower.vector_loops import either
 from pytflite.jit.plan.builder import Builder, LazyArray
 from pytflite.jit.plan.views import memory_type
 from pytflite.kernels.base.tensor_types import QUANTIZED
@@ -73,7 +74,7 @@ def _(kernel: HardSwish, node: Node, builder: Builder) -> None:
     if (table := kernel.tail_table) is not None:
         x, (output,) = builder[node.inputs[0]], node.outputs
         body, where = builder[output], in_whole_vectors(output.shape, kernel.lanes)
-        builder[output] = _either(builder, where, lambda: body, lambda: look_up(builder, x, table))
+        builder[output] = either(builder, where, lambda: body, lambda: look_up(builder, x, table))
 
 
 @lower.register
@@ -107,7 +108,7 @@ def _(kernel: Quantize, node: Node, builder: Builder) -> None:
         step, scale = formula(function, *constants), LazyArray.constant(operand)
         return builder.apply(step, builder[x], scale, dtype=output.dtype)
 
-    builder[output] = _either(
+    builder[output] = either(
         builder,
         kernel.to_even,
         lambda: quantized(fixed_point.quantize_to_even, kernel.reciprocals),
@@ -145,17 +146,6 @@ def _(kernel: Cast, node: Node, builder: Builder) -> None:
     else:
         step = formula(basic.convert, output.dtype)
     builder[output] = builder.apply(step, x, dtype=memory_type(output.dtype))
-
-
-def _either(
-    builder: Builder, where: Array, first: Callable[[], LazyArray], second: Callable[[], LazyArray]
-) -> LazyArray:
-    """`first()` where the constant is true, and `second()` elsewhere. Mostly one is enough."""
-    if where.all() or not where.any():
-        return first() if where.any() else second()
-    a, b = first(), second()
-    step = formula(basic.select, a.dtype)
-    return builder.apply(step, LazyArray.constant(where, U8), a, b, dtype=a.dtype)
 
 
 def _change_scale(node: Node, builder: Builder, how: Requantize) -> None:

@@ -18,13 +18,18 @@ _BOUNDS: dict[int, tuple[float, float]] = {
 }
 
 
+def open_bounds(activation: int) -> tuple[float, float]:
+    """The activation's own bounds, which are infinite where it has none."""
+    return _BOUNDS.get(activation, (-math.inf, math.inf))
+
+
 def plain_bounds(activation: int, dtype: np.dtype[Any]) -> tuple[float, float]:
     """The bounds for numbers without a scale, as in CalculateActivationRange.
 
     An activation that is not a RELU, even TANH, clamps only to the type's finite range. So an
     infinite result becomes the largest finite number.
     """
-    low, high = _BOUNDS.get(activation, (-math.inf, math.inf))
+    low, high = open_bounds(activation)
     if dtype.kind == "f":
         largest = float(np.finfo(dtype).max)
         return max(low, -largest), min(high, largest)

@@ -9,7 +9,12 @@ from pytflite.arrays import Array
 from pytflite.format.enums import Activation
 from pytflite.format.enums import TensorType as T
 from pytflite.kernels.base.checks import require, require_same_type
-from pytflite.kernels.base.fused_activation import plain_bounds, quantized_bounds, requantize_to
+from pytflite.kernels.base.fused_activation import (
+    open_bounds,
+    plain_bounds,
+    quantized_bounds,
+    requantize_to,
+)
 from pytflite.kernels.base.shapes import broadcast_shape
 from pytflite.kernels.base.tensor_types import FLOATS, QUANTIZED, largest_centred, store
 from pytflite.kernels.base.unary import table_entries
@@ -23,13 +28,19 @@ from pytflite.kernels.elementwise.binary_formulas import (
     ShiftedSum,
     TabulatedSquare,
 )
+from pytflite.kernels.elementwise.binary_vector_loops import (
+    VectorProduct,
+    VectorSum,
+    innermost_run,
+)
 from pytflite.numerics.affine import dequantize
-from pytflite.numerics.fixed_point import checked_log2
-from pytflite.numerics.rescale import Rescale, Rounding
+from pytflite.numerics.fixed_point import checked_log2, quantize_multiplier
+from pytflite.numerics.rescale import Rescale, Rounding, in_whole_vectors
 from pytflite.runtime.node import Kernel, Node
 from pytflite.runtime.registry import register
 from pytflite.runtime.tensor import Tensor
 
+_LANES = 16  # what LiteRT's optimised loops take at a time; half as many of uint8
 _MULTIPLIER_BITS = 21  # of the larger one in a `MultipliedSum`, so that the sum fits in 32 bits
 
 
@@ -91,6 +102,8 @@ class FusedBinary(Binary):
         if output.type is T.COMPLEX64:
             require(activation == Activation.NONE, "complex numbers cannot have an activation")
             return Plain(self.function)
+        if node.profile.arithmetic_keeps_infinity:
+            return Plain(self.function, *open_bounds(activation))
         return Plain(self.function, *plain_bounds(activation, output.dtype))
 
 
@@ -116,7 +129,11 @@ class SignedSum(FusedBinary):
         unit, largest = 2**left_shift * output.scale, _largest_total(a, b, left_shift)
         to_output = profile.rescale(node.op, common_scale, over=unit, largest=largest)
         requantize = requantize_to(output, to_output, bounds)
-        return QuantizedSum(zero_points, left_shift, (first, second), self.sign, requantize)
+        fields = zero_points, left_shift, (first, second), self.sign, requantize
+        is_elementwise = a.size == b.size == output.size
+        if profile.optimized and self.sign > 0 and is_elementwise and a.type is not T.UINT8:
+            return VectorSum(*fields, in_whole_vectors(output.shape, _LANES))
+        return QuantizedSum(*fields)
 
 
 def _largest_total(a: Tensor, b: Tensor, left_shift: int) -> int:
@@ -182,7 +199,7 @@ class Mul(FusedBinary):
 
     def quantized_formula(self, node: Node, activation: int) -> Formula:
         (a, b), (output,) = node.inputs, node.outputs
-        if a is b and node.profile.squares_by_table:
+        if node.profile.squares_by_table:
             real = dequantize(np.arange(256).astype(a.dtype), a.scale, a.zero_point)
             entries = table_entries(node, real * real).clip(*quantized_bounds(node, activation))
             return TabulatedSquare(entries.astype(output.dtype))
@@ -191,7 +208,14 @@ class Mul(FusedBinary):
             node.op, a.scale, b.scale, over=output.scale, largest=largest
         )
         requantize = requantize_to(output, rescale, quantized_bounds(node, activation))
-        return QuantizedProduct((a.zero_point, b.zero_point), requantize)
+        zero_points = a.zero_point, b.zero_point
+        if node.profile.optimized and a.type is not T.INT16 and rescale.ratio >= 1:
+            lanes = _LANES if a.type is T.INT8 else _LANES // 2
+            left_shift = int(quantize_multiplier(rescale.ratio)[1])
+            run, repeats = innermost_run(a.shape, b.shape)
+            in_vectors, saturates = in_whole_vectors(run, lanes), a.type is T.INT8 or not repeats
+            return VectorProduct(zero_points, requantize, in_vectors, left_shift, saturates)
+        return QuantizedProduct(zero_points, requantize)
 
 
 def squared_difference(a: Array, b: Array) -> Array:

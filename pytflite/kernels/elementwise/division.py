@@ -69,9 +69,9 @@ class Div(FusedBinary):
     function = np.divide
 
     def plain_formula(self, node: Node, activation: int) -> Formula:
-        dtype = node.outputs[0].dtype
-        function = self.function if dtype.kind == "f" else truncated_quotient
-        return Plain(function, *plain_bounds(activation, dtype))
+        if (dtype := node.outputs[0].dtype).kind == "f":
+            return super().plain_formula(node, activation)
+        return Plain(truncated_quotient, *plain_bounds(activation, dtype))
 
     def quantized_formula(self, node: Node, activation: int) -> Formula:
         (a, b), (output,) = node.inputs, node.outputs

@@ -10,6 +10,7 @@ from pytflite.kernels.base.checks import require, require_type
 from pytflite.kernels.base.custom_options import real_option
 from pytflite.kernels.base.fused_activation import requantize_to
 from pytflite.kernels.base.tensor_types import QUANTIZED, largest_centred
+from pytflite.kernels.base.unary import table_entries
 from pytflite.numerics.affine import broadcastable, dequantize, quantize_steps, quantize_to_even
 from pytflite.numerics.rescale import Requantize, in_whole_vectors
 from pytflite.runtime.node import Kernel, Node
@@ -54,7 +55,7 @@ class Quantize(Kernel):
             if profile.optimized and self.scales.size == 1 and output.type in QUANTIZED:
                 self.to_even = in_whole_vectors(x.shape, _FLOAT_LANES)
                 self.divisors = self.scales.astype(np.float64)
-            elif profile.quantizes_to_even and x.type is T.FLOAT16:
+            elif profile.quantizes_to_even and (x.type, output.type) == (T.FLOAT16, T.INT8):
                 self.reciprocals = self.reciprocals.astype(np.float16).astype(np.float32)
         else:
             require_type(output, "the output", *QUANTIZED, T.INT32)
@@ -73,7 +74,10 @@ class Quantize(Kernel):
         if not self.to_even.all():
             real = np.asarray(x.data, self.divisors.dtype) / self.divisors
             output.data[...] = quantize_steps(real, self.zero_points, output.dtype)
-        if self.to_even.any():
+        if node.profile.quantizes_to_even and (x.type, output.type) == (T.FLOAT16, T.UINT8):
+            # XNNPACK has no vector code for this pair, and computes it as it does a table.
+            output.data[...] = table_entries(node, x.data).clip(*output.type.limits)
+        elif self.to_even.any():
             even = quantize_to_even(x.data, self.reciprocals, self.zero_points, output.dtype)
             np.copyto(output.data, even, where=self.to_even)
         if output.type in PACKED_BITS:

@@ -11,7 +11,7 @@ from pytflite.kernels.base.checks import require, require_rank, require_same_typ
 from pytflite.kernels.base.scratch_limit import buffer_bytes
 from pytflite.kernels.base.window import Window, cell_counts, output_shape, patches, slide
 from pytflite.kernels.linear.layer import Linear
-from pytflite.kernels.linear.weighted_sums import HybridMethod
+from pytflite.kernels.linear.weighted_sums import HybridMethod, HybridWeightedSum, WeightedSum
 from pytflite.runtime.node import Node
 from pytflite.runtime.registry import register
 
@@ -83,9 +83,19 @@ class Conv2D(Convolution):
         size = self._matrix_size(self.entries_in_part, self.largest_window)
         self.rows = node.scratch((size,), self.weighted_sum.dtype)
 
+    def choose_weighted_sum(self, node: Node) -> WeightedSum:
+        chosen = super().choose_weighted_sum(node)
+        if isinstance(chosen, HybridWeightedSum) and chosen.method is HybridMethod.XNNPACK:
+            # XNNPACK runs a pointwise convolution as a dense layer, whose rows are the pixels.
+            chosen.by_pixel = self._is_pointwise(self.window) and self.operands.weights.size > 1
+        return chosen
+
+    def _is_pointwise(self, window: Window) -> bool:
+        return self.groups == 1 and all(span.taps == span.stride == 1 for span in window)
+
     def _matrix_size(self, entries: int, window: Window) -> int:
         """Nothing, if the input is the matrix as it stands."""
-        if self.groups == 1 and all(span.taps == span.stride == 1 for span in window):
+        if self._is_pointwise(window):
             return 0
         return entries * math.prod(s.outputs * s.taps for s in window) * self.operands.x.shape[3]
 

@@ -143,6 +143,8 @@ class HybridMethod(Enum):
 class HybridWeightedSum(FloatWeightedSum):
     """Float inputs and outputs around integer weights. Each batch entry is quantised on its own."""
 
+    by_pixel = False  # or each pixel of an image is, if a convolution sets this
+
     def __init__(self, operands: Operands, activation: int, method: HybridMethod) -> None:
         super().__init__(operands, activation)
         self.method = method
@@ -161,9 +163,10 @@ class HybridWeightedSum(FloatWeightedSum):
         return _hybrid_bytes(inputs, outputs)
 
     def sums(self, x: Array, multiply: Multiply, extremes: Array | None = None) -> Array:
-        steps, scales = self.method.quantize(x.reshape(len(x), -1), extremes)
+        rows, extremes = (x, None) if self.by_pixel else (x.reshape(len(x), -1), extremes)
+        steps, scales = self.method.quantize(rows, extremes)
         sums = multiply(steps.reshape(x.shape).astype(self.dtype)).astype(np.float32)
-        scales = scales.reshape(-1, *(1,) * (sums.ndim - 1))
+        scales = scales.reshape(*scales.shape, *(1,) * (sums.ndim - scales.ndim))
         if self.method is HybridMethod.ASYMMETRIC_WEIGHT_SCALE_FIRST:
             return np.asarray(sums * self.scales * scales)
         if self.method is HybridMethod.XNNPACK:

@@ -153,7 +153,7 @@ class Sum(Reduce):
             dtype = np.int32 if node.profile.wraps or self.largest_sum < 2**31 else np.int64
             self.sums = node.scratch(output.shape, dtype)
             self.zero_points_sum = np.int64(x.zero_point * self.count).astype(dtype)
-            if not self.count:
+            if not self.count and not node.profile.sum_in_float32:
                 empty = 0 if node.profile.empty_sum_is_stored_zero else output.zero_point
                 nothing = Rescale.of(0, node.profile.rounding)
                 self.requantize = Requantize(nothing, empty, empty, empty)

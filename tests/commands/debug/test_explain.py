@@ -3,12 +3,16 @@ from dataclasses import replace
 import pytest
 
 import pytflite
+from pytflite.commands.debug.stepper.tables import explanation_report
 from pytflite.format.reader import load_model
 from pytflite.format.records import Model
 from pytflite.format.writer import write_model
+from pytflite.numerics.profile import numerics_names
+from pytflite.render.terminal import plain_text
 from tests.commands.debug.examples import RAMP, drawn_inputs, folded_weights, ready
 from tests.support.build import Net, const, given, out, rand
 from tests.support.cases import BOTH, LITERT, case, expectations
+from tests.support.drawn_nodes import drawn
 from tests.support.layers import dilated, layer, sliding
 from tests.support.wheels import run_wheel
 
@@ -30,10 +34,20 @@ CASES = [
     case("SUB", PAIR, out("int8", scale=0.06)),
     case("MUL", PAIR, out("int8", scale=0.1, zero_point=-4)),
 ]
+EXPLAINED = [
+    *("CONV_2D-uint8", "CONV_2D-int8/int4", "DEPTHWISE_CONV_2D-varying-int8"),
+    *("FULLY_CONNECTED-int8", "FULLY_CONNECTED-int16/32", "sum-int8", "sum-far-int8", "sum-int16"),
+    *("MUL-uint8", "MUL-far-int8"),
+]
 
 
 def column(explanation, profile):
     return {stage.name: stage.values[profile] for stage in explanation.stages}
+
+
+def worked_out(stages):
+    low, high = map(int, stages["clamp"].split(" to "))
+    return min(max(stages["last rounding"] + stages["zero point"], low), high)
 
 
 def only_step(op, inputs, output, **options):
@@ -49,9 +63,7 @@ def test_the_stages_add_up_to_what_the_wheels_give(case):
     for profile, [[want], *_] in expectations(case):
         for flat in range(0, want.size, 1 + want.size // 25):
             stages = column(pytflite.explain(step, flat), profile)
-            low, high = map(int, stages["clamp"].split(" to "))
-            worked_out = min(max(stages["last rounding"] + stages["zero point"], low), high)
-            assert worked_out == stages["result"] == want.flat[flat]
+            assert worked_out(stages) == stages["result"] == want.flat[flat]
 
 
 def test_a_double_rounding_worked_by_hand():
@@ -82,6 +94,50 @@ def test_a_double_rounding_worked_by_hand():
     }
     assert {"litert": 11, "xnnpack": 11, "micro": 12}.items() <= explanation.results.items()
     assert (explanation.parts_at, explanation.differing_count) == ("first rounding", 1)
+    assert explanation.parting == ("default", "micro")
+    assert ["default", "litert"] in explanation.groups
+
+
+def test_a_tie_goes_to_even_under_xnnpack():
+    """10 / 4 is 2.5."""
+    inputs = [given("int8", [[5]], scale=1.0), const([[2]], "int8", scale=1.0)]
+    explanation = pytflite.explain(only_step("FULLY_CONNECTED", inputs, out("int8", scale=4.0)))
+    stages = column(explanation, "xnnpack")
+    assert (stages["method"], stages["first rounding"], stages["result"]) == ("float32", 2.5, 2)
+    assert (explanation.parting, explanation.parts_at) == (("default", "xnnpack"), "last rounding")
+
+
+@pytest.mark.parametrize("kind", EXPLAINED)
+def test_every_profile_adds_up_and_fits_a_terminal(kind):
+    for seed in range(3):
+        content, [feed] = drawn(kind, seed)
+        step = next(ready(content, *feed, backend="numpy").steps())
+        for element in None, step.outputs[0].data.size - 1:
+            explanation = pytflite.explain(step, element)
+            assert {*explanation.results, *explanation.refusals} == set(numerics_names())
+            for profile in explanation.results:
+                stages = column(explanation, profile)
+                assert worked_out(stages) == stages["result"]
+            lines = plain_text(explanation_report(explanation)).splitlines()
+            assert max(map(len, lines)) <= 80
+
+
+def test_xnnpack_squares_a_tensor_in_float32():
+    net = Net()
+    x = net.input(given("int8", [7], scale=0.5, zero_point=2))
+    model = net.model(net.op("MUL", [x, x], out("int8", scale=2.5, zero_point=1)))
+    step = next(ready(model, *net.feeds(1)[0], backend="numpy").steps())
+    stages = column(pytflite.explain(step), "xnnpack")
+    assert (stages["real square"], stages["product"], stages["result"]) == (6.25, 2.5, 4)
+    assert worked_out(stages) == 4  # the tie is 3.5, as the zero point is added first
+
+
+def test_a_profile_that_refuses_the_node_is_named():
+    inputs, output = layer("int16", (1, 2, 2, 1), (1, 1, 1, 1))
+    step = only_step("CONV_2D", inputs, replace(output, scale=1e-12), **sliding())
+    explanation = pytflite.explain(step)
+    assert "outside the range" in explanation.refusals["litert"]
+    assert "default" in explanation.results
 
 
 def test_profiles_with_different_stages_stand_side_by_side():

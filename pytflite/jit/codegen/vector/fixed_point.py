@@ -144,6 +144,14 @@ def high_multiply(a: Value, b: Value | int) -> Value:
     return ((a.astype(I64) * a.like(b).astype(I64) + 2**30) >> 31).astype(I32)
 
 
+def high_multiply_by(x: Value, mantissa: int) -> Value:
+    """The same by a constant, and quicker, for an `x` that still fits when it is doubled."""
+    if x.lanes == 1:
+        return high_multiply(x, mantissa)
+    factor, addend = x.view(I64).like(mantissa), x.view(I64).like(2**31)
+    return high_halves(x << 1, (factor, factor), (addend, addend), False)
+
+
 def rounding_shift(x: Value, count: Value | int) -> Value:
     """RoundingDivideByPOT: a shift to the right whose ties go away from zero."""
     count = x.like(count)

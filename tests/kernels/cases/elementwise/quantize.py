@@ -66,7 +66,7 @@ CASES = [
     ),
     *(case("DEQUANTIZE", [quantized(type_, (3, 67))], out("float32")) for type_ in FROM_FLOAT),
     *(
-        case("DEQUANTIZE", [x], out("float32"), wheels=LITERT)
+        case("DEQUANTIZE", [x], out("float32"), wheels=LITERT, note="constant" * x.is_constant)
         for x in [
             rand("int8", (2, 3, 9), zero_point=[0, 3, -100], **CHANNELS),
             rand("uint8", (2, 3), zero_point=[0, 3, 100], **CHANNELS),

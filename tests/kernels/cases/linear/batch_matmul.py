@@ -41,6 +41,7 @@ def operands(form, x_stack, y_stack, rows, depth, columns, adj_x=False, adj_y=Fa
 def matmul(form, shapes, adj_x=False, adj_y=False, constant=False, **keywords):
     (x, y), output = operands(form, *shapes, adj_x, adj_y)
     keywords = {"wheels": FORMS[form], "adj_x": adj_x, "adj_y": adj_y} | keywords
+    keywords.setdefault("note", "" if constant else "varying")
     return case(OP, [x, const(y) if constant else y], output, **keywords)
 
 
