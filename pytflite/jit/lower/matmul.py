@@ -1,8 +1,9 @@
-"""BATCH_MATMUL. A constant matrix makes it a dense layer; any other is packed on each invoke."""
+"""BATCH_MATMUL. A constant matrix makes it a dense layer; any other is packed, if that pays."""
 
 from pytflite.arrays import Array, Shape
 from pytflite.jit.codegen.formula import formula
-from pytflite.jit.codegen.ir import I16
+from pytflite.jit.codegen.ir import F32, I16
+from pytflite.jit.codegen.reducer import Reducer
 from pytflite.jit.codegen.routine import ceil_div
 from pytflite.jit.codegen.target import FLOAT_DOT, Dot
 from pytflite.jit.codegen.vector import basic
@@ -12,6 +13,7 @@ from pytflite.jit.lower.linear import linear
 from pytflite.jit.lower.linear_map import LinearMap
 from pytflite.jit.lower.requantize import requantize
 from pytflite.jit.plan.builder import Builder, LazyArray
+from pytflite.jit.plan.operations import ReduceRows
 from pytflite.jit.plan.product import (
     MultiplyStacks,
     choose_tile,
@@ -21,6 +23,8 @@ from pytflite.jit.plan.views import View
 from pytflite.kernels.linear.batch_matmul import BatchMatmul
 from pytflite.kernels.linear.weighted_sums import FloatWeightedSum, IntegerWeightedSum
 from pytflite.runtime.node import Node
+
+_FEW_ROWS = 2
 
 
 @lower.register
@@ -35,9 +39,14 @@ def _(kernel: BatchMatmul, node: Node, builder: Builder) -> None:
 
         builder[output] = linear(builder, weighted_sum, x, arrange)
         return
-    y = _swapped(builder, builder[right]) if kernel.adj_y else builder[right]
+    y, shape = builder[right], output.shape
+    if y.regrouped and y.regrouped.shape[-2:] == y.shape[-2:] and x.shape[:-2] == y.shape[:-2]:
+        # The stack takes the view's axes, as where heads of attention share their keys.
+        stack, y = y.regrouped.shape[:-2], LazyArray.at(y.regrouped)
+        x, shape = builder.reshape(x, (*stack, *x.shape[-2:])), (*stack, *shape[-2:])
+    y = _swapped(builder, y) if kernel.adj_y else y
     if type(weighted_sum) is FloatWeightedSum:
-        sums = _multiply(builder, builder.view(x), y, output.shape, FLOAT_DOT)
+        sums = _multiply_floats(builder, builder.view(x), y, shape)
         builder[output] = builder.apply(
             formula(basic.clamp, weighted_sum.low, weighted_sum.high), sums
         )
@@ -52,7 +61,7 @@ def _(kernel: BatchMatmul, node: Node, builder: Builder) -> None:
         for array, zero_point in zip((x, y), zero_points, strict=True)
     )
     rows = materialize(builder, x, I16, slack=True)
-    sums = _multiply(builder, rows, y, output.shape, builder.target.word_dot)
+    sums = _multiply(builder, rows, y, shape, builder.target.word_dot)
     builder[output] = requantize(builder, sums, weighted_sum.requantize, output.dtype)
 
 
@@ -61,16 +70,47 @@ def _swapped(builder: Builder, array: LazyArray) -> LazyArray:
     return LazyArray.at(builder.view(array).transpose(*range(rank - 2), rank - 1, rank - 2))
 
 
+def _multiply_floats(builder: Builder, x: View, y: LazyArray, shape: Shape) -> LazyArray:
+    """With very few rows, packing a transposed matrix would take longer than the product."""
+    (*stack, rows, columns), depth, view = shape, x.shape[-1], y.view
+    if not view or view.strides[-2] != 1 or rows > _FEW_ROWS or depth < builder.target.lanes:
+        return _multiply(builder, x, y, shape, FLOAT_DOT)
+    each_pair = *stack, rows, columns, depth
+    operands = (
+        x.restride((*x.shape[:-1], 1, depth), (*x.strides[:-1], 0, x.strides[-1])),
+        view.restride(
+            (*view.shape[:-2], 1, columns, depth), (*view.strides[:-2], 0, view.strides[-1], 1)
+        ),
+    )
+    left, right = (operand.broadcast_to(each_pair) for operand in operands)
+    operation = ReduceRows(Reducer(formula(basic.add), 0, F32), (left, right), keep_dims=False)
+    return builder.produce(shape, F32, operation)
+
+
 def _multiply(builder: Builder, x: View, y: LazyArray, shape: Shape, dot: Dot) -> LazyArray:
     """The stack of matrices plays the part of a convolution's groups."""
     target, (*stack, rows, columns), depth = builder.target, shape, x.shape[-1]
     tile = choose_tile(target, dot, rows, columns)
-    packed = _pack(builder, y, dot, tile.vectors * target.lanes)
+    width, view = tile.vectors * target.lanes, y.view
+    is_read_once = rows <= tile.pixels and dot.depth == 1 and columns % target.lanes == 0
+    if view and is_read_once and view.strides[-1] == 1 and view.dtype == dot.weight:
+        blocks = *view.shape[:-2], ceil_div(columns, width), 1, depth, width
+        packed = view.restride(blocks, (*view.strides[:-2], width, 0, view.strides[-2], 1))
+    else:
+        packed = _pack(builder, _distinct_matrices(y), dot, width)
     weights = packed.broadcast_to((*stack, *packed.shape[-4:]))
     x = rows_first(x.broadcast_to((*stack, rows, depth)))
     patches = x.restride((*x.shape[:-1], 1, 1, depth), (*x.strides[:-1], 0, 0, x.strides[-1]))
     operation = MultiplyStacks(dot, target.lanes, tile, patches, weights)
     return builder.produce(shape, dot.total, operation)
+
+
+def _distinct_matrices(y: LazyArray) -> LazyArray:
+    if y.view is None:
+        return y
+    return LazyArray.at(
+        y.view.restride((*y.view.unrepeated().shape[:-2], *y.shape[-2:]), y.view.strides)
+    )
 
 
 def _pack(builder: Builder, y: LazyArray, dot: Dot, width: int) -> View:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from pytflite.arrays import Array
+from pytflite.arrays import Array, Shape
 from pytflite.jit.lower.dispatch import lower, only_if
 from pytflite.jit.lower.tables import look_up
 from pytflite.jit.plan.builder import Builder, LazyArray
@@ -74,7 +74,7 @@ def _(kernel: Concatenation, node: Node, builder: Builder) -> None:
     for position, (destination, _) in enumerate(kernel.copies(node)):
         x = builder[node.inputs[position]]
         x = look_up(builder, x, tables[position].data) if position in tables else x
-        builder.store(x, _within(whole, output, destination))
+        builder.store(x, whole.restride(*_placement(output, destination)))
     builder[output] = LazyArray.at(whole)
 
 
@@ -83,7 +83,8 @@ def _assemble(
 ) -> LazyArray:
     whole = View.empty(output.shape, memory_type(output.dtype))
     parts = [
-        (_within(whole, output, to), _source(builder, inputs, source)) for to, source in copies
+        (whole.restride(*_placement(output, to)), _source(builder, inputs, source))
+        for to, source in copies
     ]
     (first, lazy), is_tiled = parts[0], sum(to.size for to, _ in parts) == output.size
     if len(parts) == 1 and is_tiled and first.is_dense:
@@ -106,10 +107,10 @@ def _source(builder: Builder, inputs: _Owners, array: Array) -> LazyArray:
     lazy = builder[tensor]
     if array.size == tensor.size and array.flags.c_contiguous:
         return builder.reshape(lazy, array.shape)
-    return LazyArray.at(_within(builder.dense(lazy), tensor, array))
+    return builder.pick(lazy, *_placement(tensor, array))
 
 
-def _within(dense: View, tensor: Tensor, array: Array) -> View:
-    """`array` views part of the tensor's data. This views the same part of `dense`."""
+def _placement(tensor: Tensor, array: Array) -> tuple[Shape, Shape, int]:
+    """The shape, strides and offset of a view of the tensor's data, in elements."""
     offset, size = array.ctypes.data - tensor.data.ctypes.data, array.itemsize
-    return dense.restride(array.shape, (stride // size for stride in array.strides), offset // size)
+    return array.shape, tuple(stride // size for stride in array.strides), offset // size

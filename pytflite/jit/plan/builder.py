@@ -24,7 +24,7 @@ from pytflite.jit.plan.lifetimes import carry_in_place, drop_final_copies
 from pytflite.jit.plan.operations import Read
 from pytflite.jit.plan.program import DerivedBuffer, TensorBuffer
 from pytflite.jit.plan.recipes import Recipe
-from pytflite.jit.plan.views import Block, View, memory_type
+from pytflite.jit.plan.views import Block, View, dense_strides, memory_type
 from pytflite.runtime.context import Place
 from pytflite.runtime.tensor import Storage, Tensor
 
@@ -45,8 +45,9 @@ class OpenStage:
 class LazyArray:
     """An array that the program will compute, and that need never be in memory.
 
-    It is a value in the epilogue of a `stage`, or a `view` of memory, or both. With neither, it is
-    the `padding` of another array that nothing has yet asked for.
+    It is a value in the epilogue of a `stage`, or a `view` of memory, or both. With neither,
+    nothing has yet asked for it, and it is the `padding` of another array or is `regrouped`: it has
+    the elements of a view, in their order, but its axes are not the view's.
     """
 
     shape: Shape
@@ -55,11 +56,20 @@ class LazyArray:
     number: int = 0  # among the values of that stage's epilogue
     view: View | None = None
     padding: "Padding | None" = None
+    regrouped: View | None = None
     forms: dict[Hashable, Any] = field(default_factory=dict)  # what lowering has made of it
 
     @classmethod
     def at(cls, view: View) -> "LazyArray":
         return cls(view.shape, view.dtype, view=view)
+
+    @classmethod
+    def regroup(cls, view: View, shape: Shape) -> "LazyArray":
+        """The elements of a view in another shape. Any copy that this takes is put off."""
+        picked = view if view.shape == shape else view.pick(shape, dense_strides(shape)) or view
+        if picked.shape == shape:
+            return cls.at(picked)
+        return cls(shape, view.dtype, regrouped=picked)
 
     @classmethod
     def constant(cls, values: ArrayLike, dtype: DType | None = None) -> "LazyArray":
@@ -141,6 +151,12 @@ class Builder:
     ) -> LazyArray:
         """An elementwise step over operands that broadcast. It may read at will from a `table`."""
         shape = np.broadcast_shapes(*(operand.shape for operand in operands))
+        repeated, *others = operands
+        if repeated.regrouped and not table and all(math.prod(x.shape) == 1 for x in others):
+            view = repeated.regrouped  # an element that it repeats is computed once
+            others = [self.reshape(other, ()) for other in others]
+            once = self.apply(step, LazyArray.at(view.unrepeated()), *others, dtype=dtype)
+            return LazyArray.regroup(self.view(once).broadcast_to(view.shape), shape)
         is_table_ready = table is None or table.block.written_at < 0
         stage, streamed = self._stage_to_join(operands, shape) if is_table_ready else None, None
         if stage is None:  # a new stage reads the largest operand, and the step joins that
@@ -171,6 +187,8 @@ class Builder:
         """Write an array as early as can be, converting it to the destination's type."""
         if array.stage and array.shape == destination.shape:
             self._add_store(array.stage, array.number, destination)
+        elif array.regrouped and array.shape == destination.shape and destination.is_dense:
+            self.copy(array.regrouped, destination.reshape(array.regrouped.shape))
         else:
             self.copy(self.view(array), destination)
 
@@ -200,7 +218,16 @@ class Builder:
         return self.view(array)
 
     def reshape(self, array: LazyArray, shape: Shape) -> LazyArray:
-        return array if array.shape == shape else LazyArray.at(self.dense(array).reshape(shape))
+        if array.shape == shape:
+            return array
+        return LazyArray.regroup(array.regrouped or self.view(array), shape)
+
+    def pick(self, array: LazyArray, shape: Shape, strides: Shape, offset: int) -> LazyArray:
+        """What a strided view of the array would show, if the array were dense."""
+        picked = (array.regrouped or self.view(array)).pick(shape, strides, offset)
+        return LazyArray.regroup(
+            picked or self.dense(array).restride(shape, strides, offset), shape
+        )
 
     def finish(self, needed: Iterable[Tensor]) -> list[Launch]:
         """The launches that leave the `needed` results in their tensors."""

@@ -98,6 +98,41 @@ class View(NamedTuple):
         assert self.is_dense and math.prod(shape) == self.size
         return self.restride(shape, dense_strides(shape))
 
+    def pick(self, shape: Shape, strides: Shape, offset: int = 0) -> "View | None":
+        """The elements that these strides would pick from a dense copy, if no copy is needed.
+
+        An axis that runs across several of this view's axes becomes several, so the result may
+        have more axes than `shape`. Its elements are in the same order.
+        """
+        if self.is_dense:
+            return self.restride(shape, strides, offset)
+        own = AxisMerger.of([self], len(self.shape))(self)
+        dense, axes = dense_strides(own.shape), list[tuple[int, int]]()
+        reach = [offset // unit % size for unit, size in zip(dense, own.shape, strict=True)]
+        start = sum(index * stride for index, stride in zip(reach, own.strides, strict=True))
+        for size, stride in zip(shape, strides, strict=True):
+            pieces = [(size, 0)] if size == 1 or stride == 0 else []
+            while size > 1 and stride:
+                axis = next((a for a, unit in enumerate(dense) if unit <= stride), None)
+                if axis is None or stride % dense[axis]:
+                    return None
+                step = stride // dense[axis]
+                count = min(size, -(-own.shape[axis] // step))
+                reach[axis] += (count - 1) * step
+                if count == 1 or size % count or reach[axis] >= own.shape[axis]:
+                    return None
+                pieces.insert(0, (count, step * own.strides[axis]))
+                size, stride = size // count, stride * count
+            axes += pieces
+        return self.restride((size for size, _ in axes), (stride for _, stride in axes), start)
+
+    def unrepeated(self) -> "View":
+        """With one entry along each axis that was broadcast."""
+        sizes = (
+            size if stride else 1 for size, stride in zip(self.shape, self.strides, strict=True)
+        )
+        return self.restride(sizes, self.strides)
+
     def broadcast_to(self, shape: Shape) -> "View":
         own = [
             0 if size == 1 else step for size, step in zip(self.shape, self.strides, strict=True)
