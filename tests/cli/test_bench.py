@@ -34,3 +34,16 @@ def test_every_node_is_profiled(cli, models, backend):
 
 def test_no_runs_are_refused(cli, models):
     assert "--runs" in cli.refusal("bench", models / "digits_int8.tflite", "--runs=0")
+
+
+def test_nodes_that_are_not_compiled_are_named_with_the_reason(cli, save):
+    net = Net()
+    x = net.op("NEG", [rand("float32", (4,))], out("float32"))
+    model = save(net.model(net.op("ATAN2", [x, x], out("float32"))))
+    reason = "its function has no compiled form"
+    for backend, reasons in ("jit", [None, reason]), ("numpy", [None, None]):
+        document = cli.json("bench", model, "--runs=1", "--backend", backend)
+        assert [node["not_compiled"] for node in document["nodes"]] == reasons
+    last = cli("bench", model, "--runs=1", "--backend=jit").out.splitlines()[-1]
+    assert last.split()[:2] == ["ATAN2", "1"]
+    assert last.endswith(reason)

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from statistics import median
 from typing import TypeVar
@@ -14,6 +14,7 @@ from pytflite.inputs.load import load_inputs
 from pytflite.inputs.request import Inputs
 from pytflite.interpreter.custom import OpsSource
 from pytflite.interpreter.options import run_options
+from pytflite.runtime.context import Place
 from pytflite.runtime.entry import Entry, ModelSource
 from pytflite.runtime.node import Node
 from pytflite.runtime.subgraph import Subgraph
@@ -32,6 +33,7 @@ class NodeTime:
     output: str  # the name of its first output
     calls: int  # in one invoke: more than 1 inside a loop
     seconds: float  # for all of those calls
+    not_compiled: str | None  # why the JIT left it on NumPy, if it did
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ def bench(
         min_seconds=min(latencies),
         median_seconds=median(latencies),
         p90_seconds=float(np.percentile(latencies, 90)),
-        nodes=_profile(entry.subgraph, runs),
+        nodes=_profile(entry.subgraph, runs, entry.graph.backend.compile_report()),
     )
 
 
@@ -96,7 +98,9 @@ def _repeat(measure: Callable[[], T], runs: int | None) -> list[T]:
     return results
 
 
-def _profile(subgraph: Subgraph, runs: int | None) -> list[NodeTime]:
+def _profile(
+    subgraph: Subgraph, runs: int | None, reasons: Mapping[Place, str | None]
+) -> list[NodeTime]:
     def seconds_by_node() -> dict[Node, float]:
         totals: dict[Node, float] = defaultdict(float)
         for node, seconds in subgraph.steps():
@@ -113,6 +117,7 @@ def _profile(subgraph: Subgraph, runs: int | None) -> list[NodeTime]:
             output=node.outputs[0].name if node.outputs else "",
             calls=count,
             seconds=median(invoke.get(node, 0.0) for invoke in invokes),
+            not_compiled=reasons.get(node.place),
         )
         for node, count in calls.items()
     ]

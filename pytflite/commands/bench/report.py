@@ -9,6 +9,7 @@ from pytflite.render.report import Line, Name, Report, Table
 from pytflite.render.text import duration_text, place_text
 
 _SLOWEST = 10
+_PLACES = 3
 
 
 def bench_report(result: BenchResult, full: bool) -> Report:
@@ -23,6 +24,32 @@ def bench_report(result: BenchResult, full: bool) -> Report:
         f"start-up: {duration_text(result.startup_seconds)}"
     )
     yield from _profile(result.nodes, full)
+    yield from _not_compiled(result.nodes, full)
+
+
+def _not_compiled(nodes: Sequence[NodeTime], full: bool) -> Report:
+    by_cause = defaultdict(list)
+    for node in nodes:
+        if node.not_compiled:
+            by_cause[node.op, node.not_compiled].append(node)
+
+    def seconds(group: Sequence[NodeTime]) -> float:
+        return sum(node.seconds for node in group)
+
+    def places(group: Sequence[NodeTime]) -> str:
+        shown = group if full else group[:_PLACES]
+        more = f" and {len(group) - len(shown)} more" if len(shown) < len(group) else ""
+        return ", ".join(place_text(node.subgraph, node.index) for node in shown) + more
+
+    if causes := sorted(by_cause.items(), key=lambda item: -seconds(item[1])):
+        yield Table(
+            ("operator", "nodes", ">time", "reason"),
+            [
+                (op, places(group), duration_text(seconds(group)), why)
+                for (op, why), group in causes
+            ],
+            "Not compiled, and so run on NumPy",
+        )
 
 
 def _profile(nodes: Sequence[NodeTime], full: bool) -> Report:
