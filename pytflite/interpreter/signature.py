@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from pytflite.arrays import Array
 from pytflite.errors import BadValueError
 from pytflite.format.entry_points import find_signature
+from pytflite.interpreter.caches import Lender
 from pytflite.interpreter.details import Details, tensor_details
 from pytflite.runtime.entry import Entry
 from pytflite.runtime.graph import Graph
@@ -35,6 +36,8 @@ class SignatureRunner:
             {name: self._subgraph.tensors[index] for name, index in sorted(side.items())}
             for side in (signature.inputs, signature.outputs)
         )
+        self._lender = Lender(list(dict.fromkeys(self._outputs.values())))
+        self._has_caches = any(tensor.is_movable for tensor in self._outputs.values())
 
     def __call__(self, /, **kwargs: ArrayLike) -> dict[str, Array]:
         """Run on inputs given by name, resizing and allocating as needed."""
@@ -44,9 +47,21 @@ class SignatureRunner:
             )
         values = {self._inputs[name]: value for name, value in kwargs.items()}
         with self._subgraph.guard:
+            if self._has_caches:
+                return self._call_with_caches(values)
             self._entry.feed_tensors(values)
             self._subgraph.invoke()
             return {name: copy(tensor.data) for name, tensor in self._outputs.items()}
+
+    def _call_with_caches(self, values: dict[Tensor, ArrayLike]) -> dict[str, Array]:
+        lent = self._lender.choose_inputs(values)
+        self._entry.feed_tensors({t: value for t, value in values.items() if t not in lent})
+        with self._lender.lending(lent) as results:
+            self._subgraph.invoke()
+        return {
+            name: results.pop(tensor) if tensor in results else copy(tensor.data)
+            for name, tensor in self._outputs.items()
+        }
 
     def get_input_details(self) -> dict[str, Details]:
         return self._details(self._inputs)

@@ -1,6 +1,7 @@
 """A whole model at run time: its subgraphs, and what they share."""
 
 import weakref
+from collections import Counter
 from collections.abc import Callable, Mapping
 from functools import partial
 
@@ -13,7 +14,10 @@ from pytflite.runtime.options import RunOptions
 from pytflite.runtime.registry import find_kernel
 from pytflite.runtime.subgraph import CallingKernel, Subgraph
 from pytflite.runtime.support import require_supported
+from pytflite.runtime.tensor import Storage, Tensor
 from pytflite.runtime.wiring import require_sound_indices
+
+_LARGE_CACHE = 2**15  # bytes, in one tensor
 
 
 class Graph:
@@ -45,6 +49,8 @@ class Graph:
             subgraph = self.subgraphs[signature.subgraph]
             ends = (*signature.inputs.values(), *signature.outputs.values())
             subgraph.kept.update(subgraph.tensors[index] for index in ends)
+            for tensor in _caches(subgraph):
+                tensor.is_movable = True
 
     def subgraph(self, index: int) -> Subgraph:
         """The subgraph that the model refers to by this index."""
@@ -90,6 +96,21 @@ class Graph:
             for node in subgraph.nodes:
                 if subgraph.is_ready and node.kernel.runs_once:
                     node.run()
+
+
+def _caches(subgraph: Subgraph) -> list[Tensor]:
+    """Large inputs and outputs that look like a KV cache: two or more of each, all alike."""
+    inputs, outputs = set(subgraph.inputs), set(subgraph.outputs)
+    sides = inputs - outputs, outputs - inputs
+    going_in, coming_out = (Counter((t.type, t.shape) for t in side) for side in sides)
+    return [
+        tensor
+        for tensor in inputs ^ outputs
+        if min(going_in[tensor.type, tensor.shape], coming_out[tensor.type, tensor.shape]) > 1
+        and tensor.nbytes >= _LARGE_CACHE
+        and tensor.storage is Storage.ARENA
+        and not tensor.dtype.hasobject
+    ]
 
 
 def _new_kernel(

@@ -42,6 +42,8 @@ class Tensor:
         self.shape: Shape = record.shape
         self.storage = Storage.STATE if record.is_variable else Storage.ARENA
         self.stored: memoryview | None = None  # a dense constant's bytes, as the file has them
+        self.is_movable = False  # its `data` may be another array at each invoke
+        self._given_back: Array | None = None
         self.data = _UNALLOCATED
 
     def __repr__(self) -> str:
@@ -49,9 +51,20 @@ class Tensor:
 
     @cached_property
     def data(self) -> Array:
-        """A plain attribute, except that a packed constant is unpacked only when it is read."""
+        """A plain attribute. But unpacking, and the copy after `give_back`, wait for a reader."""
+        if self._given_back is not None:
+            copy, self._given_back = self._given_back.copy(), None
+            return copy
         assert self.stored is not None
         return self._unpack(self.stored)
+
+    def borrow(self, array: Array) -> None:
+        """Have a movable tensor lie in a caller's array, until `give_back`."""
+        self.data, self._given_back = array, None
+
+    def give_back(self) -> None:
+        """From now on, nothing that is done to the tensor changes the borrowed array."""
+        self._given_back = vars(self).pop("data", self._given_back)
 
     def rows(self, start: int, count: int) -> Array:
         """Some rows of a constant matrix. If they begin on a byte, no others are unpacked."""

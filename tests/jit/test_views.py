@@ -43,7 +43,7 @@ def attention(rows):
     def build(net):
         def op(name, *inputs):
             operands = [const(x) if isinstance(x, list) else x for x in inputs]
-            return net.op(name, operands, out("float32"))
+            return net.op(name, operands, out("float32"), op_version=1 + (name == "BROADCAST_TO"))
 
         def for_each_head():
             heads = op("TRANSPOSE", rand("float32", (1, 40, 2, 16)), [0, 2, 1, 3])

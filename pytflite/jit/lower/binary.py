@@ -139,10 +139,10 @@ def _plain(builder: Builder, how: Plain, a: LazyArray, b: LazyArray) -> LazyArra
         return builder.apply(step, a, b, dtype=U8)
     if (function := _FUNCTIONS.get(how.function, _DIVISIONS.get(how.function))) is None:
         raise Declined(NO_VECTOR_FORM)
-    result = builder.apply(formula(_in_type, formula(function), a.dtype), a, b)
-    if (how.low, how.high) == (-math.inf, math.inf):
-        return result
-    return builder.apply(formula(basic.clamp, how.low, how.high), result)
+    step = formula(_in_type, formula(function), a.dtype)
+    if (how.low, how.high) != (-math.inf, math.inf):
+        step = formula(_clamped, step, how.low, how.high)
+    return builder.apply(step, a, b)
 
 
 def _total(builder: Builder, how: QuantizedSum, a: LazyArray, b: LazyArray) -> LazyArray:
@@ -184,6 +184,10 @@ def _leak(builder: Builder, how: QuantizedLeak, a: LazyArray, b: LazyArray) -> L
 
 def _in_type(a: Value, b: Value, step: Formula, dtype: DType) -> Value:
     return step(a.astype(dtype), b.astype(dtype))
+
+
+def _clamped(a: Value, b: Value, step: Formula, low: float, high: float) -> Value:
+    return basic.clamp(step(a, b), low, high)
 
 
 def _rescaled_sum(a: Value, b: Value, first: Term, second: Term, sign: int) -> Value:

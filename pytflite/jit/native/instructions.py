@@ -13,6 +13,8 @@ from pytflite.jit.plan.program import Address, Control, Fault, Flow, Stage
 from pytflite.runtime.arena import aligned_bytes
 from pytflite.runtime.context import Place
 
+Relocate = Callable[[Sequence[int]], None]
+
 _WORD = 8
 _INSTRUCTION = _WORD * len(Instruction._fields)
 _WORK_OF_A_STEP = 30  # what following one takes, in vector instructions
@@ -82,6 +84,28 @@ class Instructions:
         self._flush()
         self.threads = self._threads if self._shared else 1
         self.start = ctypes.c_void_p(self._write())
+
+    def relocator(self, steps: Sequence[Stage | Control], buffers: Sequence[int]) -> Relocate:
+        """A function that takes new addresses for these buffers, in order. None holds a flag."""
+        stages, position = (
+            (s for s in steps if isinstance(s, Stage)),
+            {b: i for i, b in enumerate(buffers)},
+        )
+        entries = enumerate(address for stage in stages for address in (None, *stage.arguments))
+        uses = [
+            (at, position[a.buffer], a.offset) for at, a in entries if a and a.buffer in position
+        ]
+        slots, which, offsets = np.array(uses, np.int64).reshape(-1, 3).T
+        tables, words = self._tables.view(np.int64), self._words
+        # A `repeat` sets each argument that steps back to its first value.
+        targets = (words[:, 1] - self._tables_start) // _WORD
+        resets = np.flatnonzero((words[:, 0] == Opcode.SET) & np.isin(targets, slots))
+
+        def relocate(starts: Sequence[int]) -> None:
+            tables[slots] = np.array(starts)[which] + offsets
+            words[resets, 3] = tables[targets[resets]]
+
+        return relocate
 
     def _add_stage(self, stage: Stage) -> None:
         self._entries.append(self._status)

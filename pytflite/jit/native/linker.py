@@ -8,13 +8,14 @@ from pytflite.errors import Error, OperatorError
 from pytflite.jit.native.compiler import Library
 from pytflite.jit.native.driver import load_driver
 from pytflite.jit.native.instructions import Instructions
-from pytflite.jit.native.memory import buffer_arrays
+from pytflite.jit.native.memory import buffer_arrays, movable_tensors
 from pytflite.jit.native.threads import Workers
 from pytflite.jit.plan.program import Address, Fault, NativeCall, Program
 from pytflite.runtime.backend import Task
 from pytflite.runtime.context import Place
 from pytflite.runtime.node import Node
 from pytflite.runtime.subgraph import subgraphs_run_by
+from pytflite.runtime.tensor import Tensor
 
 _MOST_CALLS = 2**62  # as good as no limit, and it fits a word
 
@@ -23,7 +24,7 @@ def link(program: Program, code: Library, nodes: Sequence[Node], workers: Worker
     """A task for each of the program's calls, over the memory that `nodes` have now."""
     called = (node for subgraph in subgraphs_run_by(nodes) for node in subgraph.nodes)
     node_at = {node.place: node for node in (*nodes, *called)}
-    image = Image(code, buffer_arrays(program, nodes), node_at)
+    image = Image(code, buffer_arrays(program, nodes), node_at, movable_tensors(program, nodes))
     return [
         LinkedCall(call, image, workers).task
         if isinstance(call, NativeCall)
@@ -35,10 +36,17 @@ def link(program: Program, code: Library, nodes: Sequence[Node], workers: Worker
 class Image:
     """A program's code and buffers at their addresses, which it keeps alive, and its nodes."""
 
-    def __init__(self, code: Library, arrays: list[Array], nodes: Mapping[Place, Node]) -> None:
+    def __init__(
+        self,
+        code: Library,
+        arrays: list[Array],
+        nodes: Mapping[Place, Node],
+        movable: Mapping[int, Tensor],
+    ) -> None:
         self.code = code
         self.nodes = nodes
-        self._arrays = arrays
+        self.movable = movable  # the buffers whose addresses hold only for one invoke
+        self._arrays = [array for number, array in enumerate(arrays) if number not in movable]
         self._starts: list[int] = [array.ctypes.data for array in arrays]
 
     def locate(self, address: Address) -> int:
@@ -56,13 +64,23 @@ class LinkedCall:
         self._instructions = Instructions(
             call.steps, image.code.addresses, image.locate, workers.threads
         )
+        used = {a.buffer for step in call.steps for a in step.arguments} if image.movable else set()
+        self._movable = {number: t for number, t in image.movable.items() if number in used}
+        if self._movable:
+            self._relocate = self._instructions.relocator(call.steps, list(self._movable))
 
     @property
     def task(self) -> Task:
         """The least that will do, as a small model's call takes about a microsecond."""
+        if self._movable:
+            return self._run_relocated
         if self._instructions.allowances:
             return self._run_counted
         return self._run_shared if self._instructions.threads > 1 else self._run_alone
+
+    def _run_relocated(self) -> None:
+        self._relocate([tensor.data.ctypes.data for tensor in self._movable.values()])
+        self._run_counted()
 
     def _run_counted(self) -> None:
         """Counts span the invoke, in which this call may be made many times."""

@@ -19,6 +19,7 @@ from pytflite.kernels.stateful.variables import Variables
 from pytflite.runtime.arena import aligned_bytes
 from pytflite.runtime.node import Node
 from pytflite.runtime.subgraph import subgraphs_run_by
+from pytflite.runtime.tensor import Tensor
 
 
 def buffer_arrays(program: Program, nodes: Sequence[Node]) -> list[Array]:
@@ -44,3 +45,15 @@ def buffer_arrays(program: Program, nodes: Sequence[Node]) -> list[Array]:
                 return context.shared(Variables)[buffer.handle].data
 
     return [array(buffer) for buffer in program.buffers]
+
+
+def movable_tensors(program: Program, nodes: Sequence[Node]) -> dict[int, Tensor]:
+    """By the numbers of their buffers. An inlined callee's own inputs and outputs have none."""
+    subgraph, tensors = nodes[0].subgraph_index, nodes[0].tensors
+    return {
+        number: tensors[buffer.tensor]
+        for number, buffer in enumerate(program.buffers)
+        if isinstance(buffer, TensorBuffer)
+        and buffer.subgraph == subgraph
+        and tensors[buffer.tensor].is_movable
+    }

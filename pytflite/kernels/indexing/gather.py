@@ -43,6 +43,9 @@ class Gather(Kernel):
         require_in_range(indices, x.shape[axis])
         if not output.size:
             return
+        if not shared:  # the indices were checked, and NumPy's own check would cost a copy
+            x.take(indices, axis, output, mode="clip")
+            return
         batch, outer = math.prod(x.shape[:shared]), math.prod(x.shape[shared:axis])
         starts = np.arange(batch * outer).reshape(batch, outer, 1) * x.shape[axis]
         rows = x.reshape(batch * outer * x.shape[axis], -1)
