@@ -5,11 +5,10 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-import numpy as np
 from numpy import ndarray
 from numpy.typing import ArrayLike
 
-from pytflite.arrays import Array, Shape
+from pytflite.arrays import Array
 from pytflite.errors import BadStateError, BadTypeError, BadValueError, UnsupportedError
 from pytflite.format.entry_points import find_signature
 from pytflite.format.identify import IDENTIFIER
@@ -19,6 +18,7 @@ from pytflite.interpreter.custom import CustomOps
 from pytflite.interpreter.delegates import Delegate, DelegateError, OpResolverType
 from pytflite.interpreter.details import Details, operator_details, tensor_details
 from pytflite.interpreter.options import run_options
+from pytflite.interpreter.resizing import ResizeError, resize
 from pytflite.interpreter.signature import SignatureRunner
 from pytflite.interpreter.steps import Step, steps
 from pytflite.limits import Limits
@@ -28,10 +28,6 @@ from pytflite.runtime.graph import Graph
 from pytflite.runtime.guard import BUSY
 from pytflite.runtime.subgraph import Subgraph
 from pytflite.runtime.tensor import Tensor
-
-
-class ResizeError(BadValueError, BadStateError):
-    """LiteRT raises ValueError for some wrong arguments, and RuntimeError for others."""
 
 
 class Interpreter:
@@ -158,17 +154,10 @@ class Interpreter:
     ) -> None:
         """Give the input with this tensor index a new shape. `strict` allows only its -1 axes."""
         try:
-            tensor, shape = self._tensor(input_index), _shape(tensor_size)
+            tensor = self._tensor(input_index)
         except ValueError as error:
             raise ResizeError(f"cannot resize: {error}") from None
-        if tensor.is_constant:
-            raise BadStateError(f"{tensor} is a constant, and cannot be resized")
-        signature = tensor.record.shape_signature or tensor.shape
-        if strict and not _matches(shape, signature):
-            raise BadStateError(
-                f"a strict resize of {tensor} must match {list(signature)}, not {list(shape)}"
-            )
-        self._main.resize_input(tensor, shape)
+        resize(self._main, tensor, tensor_size, strict)
 
     def get_input_details(self) -> list[Details]:
         return [self._get_tensor_details(tensor.index) for tensor in self._main.inputs]
@@ -290,15 +279,3 @@ def _index(noun: str, index: int, count: int) -> int:
     if not 0 <= index < count:
         raise BadValueError(f"there is no {noun} {index}: there are {count}")
     return index
-
-
-def _shape(size: ArrayLike) -> Shape:
-    array = np.asarray(size)
-    if array.ndim != 1 or array.dtype.kind not in "iuf" or not np.all(array >= 0):
-        raise BadValueError(f"a shape must be a list of sizes that are not negative, not {size!r}")
-    return tuple(map(int, array))
-
-
-def _matches(shape: Shape, signature: Shape) -> bool:
-    pairs = zip(shape, signature, strict=False)
-    return len(shape) == len(signature) and all(allowed in (-1, size) for size, allowed in pairs)
