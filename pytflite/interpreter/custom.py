@@ -17,6 +17,7 @@ from pytflite.interpreter.views import Node, converted
 from pytflite.runtime import node as runtime
 from pytflite.runtime.declarations import MANY
 from pytflite.runtime.registry import REGISTRY
+from pytflite.runtime.tensor import Storage
 
 _OPS_MODULE = "_pytflite_custom_ops"
 
@@ -135,6 +136,9 @@ def _adapt(op: str, kind: type[Kernel]) -> type[runtime.Kernel]:
             self.dynamic_outputs = self.user_kernel.dynamic_outputs
 
         def eval(self, node: runtime.Node) -> None:
+            for output in node.outputs:  # or what the kernel leaves out would show other tensors
+                if output.storage is Storage.ARENA and not output.dtype.hasobject:
+                    output.data[...] = 0
             self.user_kernel.eval(self.view)
             for output in node.outputs:
                 if output.type is TensorType.STRING:  # its array takes any object

@@ -202,3 +202,13 @@ def test_the_micro_interpreter_takes_them_too():
     interpreter.set_input(VALUES, 0)
     interpreter.invoke()
     assert interpreter.get_output(0).tolist() == [-1, -2, -3]
+
+
+def test_what_a_kernel_leaves_unwritten_is_zero():
+    def mark_the_largest(node):
+        node.outputs[0].data[node.inputs[0].data.argmax()] = 1
+
+    spec = rand("float32", (3,))
+    interpreter = load(kernel_of(eval=mark_the_largest), [spec], spec)
+    for row in np.eye(3, dtype=np.float32):
+        assert interpreter.run(row)[0].tolist() == row.tolist()
