@@ -35,7 +35,8 @@ that does no arithmetic on it. [Numerics](numerics.md) lists how weights may be 
 NumPy**, for some types or options. |
 
 The JIT leaves to NumPy every node that has a dynamic shape or an empty tensor, or a tensor that is
-not of float32, integers or booleans.
+not of float32, integers or booleans. It takes complex64 only in transforms of rows, in the parts of
+a complex number, and in reshaping. `pytflite bench` lists the nodes of a model that it leaves.
 
 ## Builtin operators
 

@@ -40,6 +40,14 @@ def spoilt_feeds(feed):
                 yield spoilt
 
 
+def blurred(results):
+    """Whether a bin of a spectrum is infinite or NaN depends on the order of its sums."""
+    return [
+        [np.where(np.isfinite(y), y, np.nan) if y.dtype.kind == "c" else y for y in ys]
+        for ys in results
+    ]
+
+
 def one_of_each_kind(cases):
     """But every transposed convolution, whose geometry decides how far a NaN can spread."""
     kinds = {name: kind for name, case in cases.items() if (kind := kind_of(case))}
@@ -55,4 +63,4 @@ def test_back_ends_agree_on_nan_and_infinity(case):
     content, feeds = write_model(case.built[0]), list(spoilt_feeds(case.built[1][0]))
     numerics = "micro" if case.wheels == ("micro",) else "litert"
     got, want = (run_ours(content, feeds, backend=b, numerics=numerics) for b in ("jit", "numpy"))
-    assert_same(got, want)
+    assert_same(blurred(got), blurred(want))

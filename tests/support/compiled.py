@@ -9,6 +9,7 @@ from pytflite.format.enums import PACKED_BITS
 from pytflite.format.enums import TensorType as T
 from pytflite.format.records import ABSENT
 from pytflite.format.topology import callees
+from pytflite.kernels.base.move import Move
 from pytflite.kernels.linear.weighted_sums import (
     FloatWeightedSum,
     HybridWeightedSum,
@@ -21,7 +22,6 @@ NARROW = (T.INT8, T.UINT8, T.INT16)
 NEVER_COMPILED = {
     *("UNIQUE", "WHERE", "BUCKETIZE"),
     *("ATAN2", "BITCAST", "FAKE_QUANT"),
-    *("COMPLEX_ABS", "IMAG", "REAL"),
     *("CONV_3D", "CONV_3D_TRANSPOSE", "aeq.hadamard_rotation"),
     *("SCATTER_ND", "SPARSE_TO_DENSE"),
     *("EMBEDDING_LOOKUP_SPARSE", "LSH_PROJECTION", "SKIP_GRAM"),
@@ -34,7 +34,7 @@ NEVER_COMPILED = {
     *("MULTINOMIAL", "RANDOM_STANDARD_NORMAL", "RANDOM_UNIFORM", "STABLEHLO_RNG_BIT_GENERATOR"),
     *("STABLEHLO_GATHER", "STABLEHLO_REDUCE_WINDOW", "STABLEHLO_SCATTER"),
     *("NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5", "TFLite_Detection_PostProcess"),
-    *("AudioSpectrogram", "BasicClassifier", "CIRCULAR_BUFFER", "Mfcc", "NumericVerify", "RFFT2D"),
+    *("AudioSpectrogram", "BasicClassifier", "CIRCULAR_BUFFER", "Mfcc", "NumericVerify"),
     *("SignalDelay", "SignalEnergy", "SignalFftAutoScale", "SignalFramer", "SignalStacker"),
     *("SignalFilterBank", "SignalFilterBankLog", "SignalFilterBankSpectralSubtraction"),
     *("SignalFilterBankSquareRoot", "SignalIrfft", "SignalOverlapAdd", "SignalPCAN"),
@@ -115,9 +115,8 @@ SOMETIMES_ON_NUMPY = {
     ("IF", "WHILE", "STABLEHLO_CASE", "STABLEHLO_COMPOSITE"): calls_uncompiled,
     ("LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM", "BIDIRECTIONAL_SEQUENCE_LSTM"): has_unusual_cell,
     ("RNN", "UNIDIRECTIONAL_SEQUENCE_RNN", "BIDIRECTIONAL_SEQUENCE_RNN", "SVDF"): has_unusual_cell,
-    ("SOFTMAX",): lambda node, x, y: (
-        x.type is T.INT16 or (x.type in NARROW and x.shape[-1] >= 4096)
-    ),
+    ("SOFTMAX",): lambda node, x, y: x.type in NARROW and x.shape[-1] >= 4096,
+    ("RFFT2D",): lambda node, x, y: node.kernel.lengths[0] > 1 or node.kernel.lengths[1] > 4096,
 }
 _TESTS = {op: test for ops, test in SOMETIMES_ON_NUMPY.items() for op in ops}
 
@@ -130,10 +129,20 @@ def is_plain(tensor):
     return tensor.size > 0 and (tensor.type is T.FLOAT32 or tensor.dtype.kind in "iub")
 
 
+def takes_complex(node):
+    if isinstance(node.kernel, Move):
+        return node.op not in ("CONCATENATION", "PAD", "PADV2", "SLICE")
+    return node.op in ("COMPLEX_ABS", "IMAG", "REAL", "RFFT2D")
+
+
 def must_be_compiled(node):
     tensors = [tensor for tensor in node.inputs + node.outputs if tensor.index != ABSENT]
     no_shape = [tensor for tensor in node.kernel.inputs_that_decide_shapes(node) if not tensor.size]
     tensors = [tensor for tensor in tensors if tensor not in no_shape]
+    if takes_complex(node):
+        tensors = [
+            tensor for tensor in tensors if tensor.type is not T.COMPLEX64 or not tensor.size
+        ]
     if node.op in NEVER_COMPILED or node.phase is Phase.DYNAMIC or not all(map(is_plain, tensors)):
         return False
     x, y = (next(iter(ends), None) for ends in (node.inputs, node.outputs))

@@ -1,7 +1,7 @@
 """A small builder of LLVM IR text, whose values behave like short NumPy arrays."""
 
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -102,6 +102,25 @@ class Function:
         self.lines.append(f"br label {label}.end")
         self._begin(f"{label}.end")
         self._known = known
+
+    def choose(
+        self, condition: "Value", then: Callable[[], "Value"], otherwise: Callable[[], "Value"]
+    ) -> "Value":
+        """Computes only one of two values: the first if any lane of `condition` holds."""
+        if condition.lanes > 1:
+            name = f"vector.reduce.or.v{condition.lanes}i1"
+            condition = self.call(name, condition.part(0, 1), condition)
+        label, known, sources = f"%choose{len(self.lines)}", self._known, []
+        self.lines.append(f"br {condition}, label {label}.0, label {label}.1")
+        for side, compute in enumerate((then, otherwise)):
+            self._known = dict(known)
+            self._begin(f"{label}.{side}")
+            value = compute()
+            sources.append(f"[{value.name}, {self._block}]")
+            self.lines.append(f"br label {label}.end")
+        self._known = known
+        self._begin(f"{label}.end")
+        return self.value(f"phi {value.type} {', '.join(sources)}", value.dtype, value.lanes)
 
     def scalar(self, index: "Index | int") -> "Value":
         if isinstance(index, int):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from pytflite.jit.codegen.ir import F32, I8, I32, U8, DType, Value
+from pytflite.jit.codegen.ir import F32, F64, I8, I32, U8, DType, Value
 
 
 class Dot(NamedTuple):
@@ -17,10 +17,10 @@ class Dot(NamedTuple):
 
     @property
     def total(self) -> DType:
-        return F32 if self.input == F32 else I32
+        return self.input if self.input.kind == "f" else I32
 
     def __call__(self, sums: Value, inputs: Value, weights: Value) -> Value:
-        if self.input == F32:
+        if self.input.kind == "f":
             return inputs.apply("fmuladd", weights, sums)
         if self.intrinsic and self.accumulates:
             return sums.f.call(
@@ -34,7 +34,7 @@ class Dot(NamedTuple):
         return sums
 
 
-FLOAT_DOT = Dot(F32, F32, 1)
+FLOAT_DOT, DOUBLE_DOT = Dot(F32, F32, 1), Dot(F64, F64, 1)
 # AVX2's product of bytes. Its sums have 16 bits and saturate, so it suits only small weights.
 PAIR_DOT = Dot(U8, I8, 4, "x86.avx2.pmadd.ub.sw", accumulates=False)
 
@@ -55,6 +55,8 @@ class Target:
         """For weights of four bits."""
         return self.byte_dot or (PAIR_DOT if "avx2" in self.features else self.word_dot)
 
-    def fitted(self, channels: int) -> "Target":
-        """With half-width vectors for very few channels, where the processor has them."""
+    def fitted(self, channels: int, dot: Dot) -> "Target":
+        """With half the lanes for float64, or for very few channels if narrow vectors exist."""
+        if dot.total == F64:
+            return replace(self, lanes=self.lanes // 2)
         return replace(self, lanes=8) if self.lanes > 8 >= channels else self

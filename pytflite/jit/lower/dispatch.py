@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+from typing import TypeVar
 
 import numpy as np
 
@@ -42,9 +43,14 @@ LOWERED_IN = {
     "reduction.reduce": "reduce",
     "reduction.softmax": "softmax",
     "reduction.sums": "binary",
+    "signal.spectrogram": "spectrum",
     "stateful.control_flow": "control_flow",
     "stateful.variables": "variables",
 }
+
+
+Lowering = TypeVar("Lowering")
+_TAKE_COMPLEX: set[object] = set()
 
 
 class Declined(Exception):
@@ -64,6 +70,12 @@ def lower(kernel: Kernel, node: Node, builder: Builder) -> None:
     A family of kernels registers a function here for its base class.
     """
     raise Declined("its operator is not compiled")
+
+
+def takes_complex(lowering: Lowering) -> Lowering:
+    """Marks a lowering that knows a complex64 is held as a uint64. No other is given one."""
+    _TAKE_COMPLEX.add(lowering)
+    return lowering
 
 
 def has_lowering(kernel: type[Kernel]) -> bool:
@@ -98,13 +110,13 @@ def _require_safe(node: Node) -> None:
     read_by_prepare = kernel.inputs_that_decide_shapes(node)
     for tensor in (*node.inputs, *node.outputs):
         if tensor.index != ABSENT and not (tensor in read_by_prepare and not tensor.size):
-            require_plain(tensor)
+            require_plain(tensor, lower.dispatch(type(kernel)) in _TAKE_COMPLEX)
 
 
-def require_plain(tensor: Tensor) -> None:
-    dtype = tensor.dtype
+def require_plain(tensor: Tensor, may_be_complex: bool = False) -> None:
+    dtype, is_complex = tensor.dtype, may_be_complex and tensor.type is TensorType.COMPLEX64
     # This refuses bfloat16 too, which is held as float32 but rounded to fewer bits.
-    if dtype.kind not in "iub" and tensor.type is not TensorType.FLOAT32:
+    if dtype.kind not in "iub" and tensor.type is not TensorType.FLOAT32 and not is_complex:
         raise Declined(f"{tensor.type} is not compiled")
     size = tensor.size
     only_if(size, "it has an empty tensor")

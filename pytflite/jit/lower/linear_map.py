@@ -93,7 +93,7 @@ class LinearMap:
             and run >= _LONG_RUN * channels
         ):
             return _multiply_along_rows(builder, patches, self.weights, dot)
-        target = builder.target.fitted(channels)
+        target = builder.target.fitted(channels, dot)
         if self.is_shared:
             tile = choose_shared_tile(target, pixels)
         else:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from pytflite.arrays import Array, Shape
-from pytflite.jit.lower.dispatch import lower, only_if
+from pytflite.jit.lower.dispatch import lower, only_if, takes_complex
 from pytflite.jit.lower.tables import look_up
 from pytflite.jit.plan.builder import Builder, LazyArray
 from pytflite.jit.plan.views import View, memory_type
@@ -34,6 +34,7 @@ class _Owners:
 
 
 @lower.register
+@takes_complex
 def lower_move(kernel: Move, node: Node, builder: Builder) -> None:
     only_if(kernel.is_copy, "it does more than copy elements")
     copies: dict[Tensor | None, list[tuple[Array, Array]]] = {}

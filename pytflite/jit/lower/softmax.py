@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from pytflite.jit.codegen.formula import formula
-from pytflite.jit.codegen.ir import BOOL, F32, I32, I64, U8, U64, Pointer, Value
+from pytflite.jit.codegen.ir import BOOL, F32, I16, I32, I64, U8, U64, Pointer, Value
 from pytflite.jit.codegen.reducer import Reducer
 from pytflite.jit.codegen.vector import basic, real
 from pytflite.jit.codegen.vector.fixed_point import (
@@ -20,6 +20,7 @@ from pytflite.jit.lower.reduce_axes import reduce_axes
 from pytflite.jit.plan.builder import Builder, LazyArray
 from pytflite.jit.plan.views import View
 from pytflite.kernels.reduction.softmax import SUM_INTEGER_BITS, LogSoftmax, Softmax
+from pytflite.numerics.int16_lut import lut_lookup
 from pytflite.runtime.node import Node
 from pytflite.runtime.tensor import Tensor
 
@@ -28,8 +29,7 @@ from pytflite.runtime.tensor import Tensor
 def _(kernel: Softmax, node: Node, builder: Builder) -> None:
     x, (output,) = builder[node.inputs[0]], node.outputs
     only_if(
-        x.dtype == F32 or (x.dtype.itemsize == 1 and x.shape[-1] < 2**12),
-        "only float32, and 8-bit rows shorter than 4,096, are compiled",
+        x.dtype == F32 or x.shape[-1] < 2**12, "only quantised rows shorter than 4,096 are compiled"
     )
     row, lowest = [len(x.shape) - 1], -math.inf if x.dtype == F32 else np.iinfo(x.dtype).min
     peak = reduce_axes(builder, x, row, Reducer(formula(basic.maximum), lowest, x.dtype))
@@ -38,6 +38,9 @@ def _(kernel: Softmax, node: Node, builder: Builder) -> None:
         total = reduce_axes(builder, exponentials, row, Reducer(formula(basic.add), 0, F32))
         reciprocal = builder.apply(formula(basic.divide), LazyArray.constant(1, F32), total)
         builder[output] = builder.apply(formula(basic.multiply), exponentials, reciprocal)
+        return
+    if x.dtype == I16:
+        builder[output] = _of_int16(builder, kernel, x, peak)
         return
     table = View.table(kernel.exponentials.data.copy())
     dtype = kernel.exponentials.dtype
@@ -103,6 +106,33 @@ def _fixed_point_share(exponential: Value, factor: Value) -> Value:
     bits = factor.view(I32)
     mantissa, exponent = ((bits & 0x7FFFFF) | 0x800000) << 7, (bits >> 23) - 126
     return round_twice(exponential, mantissa, exponent.max(-31).min(14))
+
+
+def _of_int16(builder: Builder, kernel: Softmax, x: LazyArray, peak: LazyArray) -> LazyArray:
+    """Both of the kernel's interpolations are tabulated in full."""
+    steps = np.arange(2**16, dtype=np.int32)
+    table = View.table(kernel.int16_exponentials(steps).astype(I16))
+    exponentials = builder.apply(formula(_int16_exponential), x, peak, table=table, dtype=I32)
+    total = reduce_axes(
+        builder, exponentials, [len(x.shape) - 1], Reducer(formula(basic.add), 0, I32)
+    )
+    length = builder.apply(formula(_bit_length), total)
+    table = View.table(lut_lookup(kernel.reciprocal_table.data, steps - 2**15).astype(I16))
+    reciprocal = builder.apply(formula(_int16_reciprocal), total, length, table=table)
+    return builder.apply(formula(_int16_share), exponentials, reciprocal, length, dtype=I16)
+
+
+def _int16_exponential(x: Value, peak: Value, table: Pointer) -> Value:
+    return table.gather(peak.astype(I32) - x.astype(I32)).astype(I32)
+
+
+def _int16_reciprocal(total: Value, length: Value, table: Pointer) -> Value:
+    mantissa = (((total << (31 - length)) >> 13) + 1) >> 1
+    return table.gather(basic.clamp(mantissa - 2**16, 0, 2**16 - 1)).astype(I32)
+
+
+def _int16_share(exponential: Value, reciprocal: Value, length: Value) -> Value:
+    return basic.clamp(rounding_shift(exponential * reciprocal, length - 1), 0, 2**15 - 1)
 
 
 def _real_exponential(x: Value, peak: Value, beta: float) -> Value:

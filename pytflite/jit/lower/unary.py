@@ -9,9 +9,9 @@ from pytflite.format.enums import PACKED_BITS
 from pytflite.format.enums import TensorType as T
 from pytflite.jit.codegen.formula import Formula, formula
 from pytflite.jit.codegen.ir import F32, I32, Value
-from pytflite.jit.codegen.vector import basic, fixed_point, real
+from pytflite.jit.codegen.vector import basic, complex_parts, fixed_point, real
 from pytflite.jit.lower.checks import refuse_any
-from pytflite.jit.lower.dispatch import NO_VECTOR_FORM, lower, only_if
+from pytflite.jit.lower.dispatch import NO_VECTOR_FORM, lower, only_if, takes_complex
 from pytflite.jit.lower.requantize import requantize
 from pytflite.jit.lower.tables import look_up
 from pytflite.jit.lower.vector_loops import either
@@ -21,7 +21,7 @@ from pytflite.kernels.base.tensor_types import QUANTIZED
 from pytflite.kernels.base.unary import Unary
 from pytflite.kernels.elementwise import unary_math
 from pytflite.kernels.elementwise.activations import Clamp, Logistic, Tanh
-from pytflite.kernels.elementwise.cast import Cast
+from pytflite.kernels.elementwise.cast import Cast, ComplexAbs, FromComplex, Imag, Real
 from pytflite.kernels.elementwise.leaky_activations import Elu, Gelu, HardSwish, LeakyRelu
 from pytflite.kernels.elementwise.quantize import Dequantize, Quantize
 from pytflite.numerics.rescale import Requantize, in_whole_vectors
@@ -146,6 +146,18 @@ def _(kernel: Cast, node: Node, builder: Builder) -> None:
     else:
         step = formula(basic.convert, output.dtype)
     builder[output] = builder.apply(step, x, dtype=memory_type(output.dtype))
+
+
+@lower.register
+@takes_complex
+def _(kernel: FromComplex, node: Node, builder: Builder) -> None:
+    parts = {
+        Real: complex_parts.real,
+        Imag: complex_parts.imaginary,
+        ComplexAbs: complex_parts.magnitude,
+    }
+    step = formula(parts[type(kernel)])
+    builder[node.outputs[0]] = builder.apply(step, builder[node.inputs[0]], dtype=F32)
 
 
 def _change_scale(node: Node, builder: Builder, how: Requantize) -> None:

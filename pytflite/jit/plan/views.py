@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pytflite.arrays import Array, Shape
-from pytflite.jit.codegen.ir import U8, DType
+from pytflite.jit.codegen.ir import U8, U64, DType
 from pytflite.jit.plan.program import DerivedBuffer, TensorBuffer, VariableBuffer
 
 
@@ -173,7 +173,7 @@ class View(NamedTuple):
 
 
 def memory_type(dtype: DType) -> DType:
-    return U8 if dtype.kind == "b" else dtype
+    return {"b": U8, "c": U64}.get(dtype.kind, dtype)
 
 
 def dense_strides(shape: Shape) -> Shape:

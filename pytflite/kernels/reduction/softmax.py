@@ -161,10 +161,12 @@ class Softmax(Kernel):
         exponentials = np.exp((x - x.max(axis=-1, keepdims=True)) * self.beta)
         return np.asarray(exponentials / exponentials.sum(axis=-1, keepdims=True))
 
+    def int16_exponentials(self, gaps: Array) -> Array:
+        return lut_lookup(self.exp_table.data, saturate(self.rescale(-gaps) + 32767, 16))
+
     def _of_int16(self, x: Array) -> Array:
         """Upstream's SoftmaxInt16."""
-        arguments = saturate(self.rescale(-gaps_below_peak(x)) + 32767, 16)
-        exponentials = lut_lookup(self.exp_table.data, arguments)
+        exponentials = self.int16_exponentials(gaps_below_peak(x))
         total = exponentials.sum(axis=-1, keepdims=True)
         # The total as a number from 1 to 2 with 16 bits of fraction, moved into int16's range.
         mantissa = (_with_bit_length(total, 31) + 2**13) >> 14

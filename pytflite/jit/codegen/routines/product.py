@@ -61,6 +61,12 @@ class MatrixProduct(Routine):
         return len(self.pixels) == 1 or (length >= size and -length % size <= length // 24)
 
     @property
+    def groups_share_pixels(self) -> bool:
+        """Small groups share the input's cache lines, so a tile goes through them all."""
+        stride = self.input.strides[len(self.pixels) + len(self.groups) - 1]
+        return 0 < stride * self.input.dtype.itemsize < _CACHE_LINE
+
+    @property
     def tile_count(self) -> int:
         if self.tiles_follow_rows:
             return math.prod(self.pixels[:-1]) * ceil_div(self.pixels[-1], self.tile.pixels)
@@ -80,7 +86,10 @@ class MatrixProduct(Routine):
         return vectors * (math.prod(self.taps) * self.steps + 2 * len(self.epilogue.steps))
 
     def emit(self, f: Function, part: Index) -> None:
-        *group, chunk, tile = unravel(part, (*self.groups, self.chunks, self.tile_count))
+        if self.groups_share_pixels:
+            chunk, tile, *group = unravel(part, (self.chunks, self.tile_count, *self.groups))
+        else:
+            *group, chunk, tile = unravel(part, (*self.groups, self.chunks, self.tile_count))
         pixels, (full, rest) = self._pixels_of(tile), divmod(self.channels, self.width)
         first = f.scalar(chunk * self.chunk)
         if full:

@@ -164,11 +164,17 @@ def cos(x: Value) -> Value:
 
 def _turns(x: Value) -> Value:
     """x / 2 pi less the nearest whole number, in float64, however large the float32 is."""
-    wide = x.astype(F64)
-    products = [wide * piece for piece in _inverse_turn_pieces()]
-    first, *others = (product - nearest(product) for product in products)
-    total = sum(others, first)
-    return total - nearest(total)
+    wide, (first, *others) = x.astype(F64), _inverse_turn_pieces()
+
+    def fraction(y: Value) -> Value:
+        return y - nearest(y)
+
+    rest = x.f.choose(
+        x.apply("fabs").compare("gt", 2.0**_PIECE_BITS),
+        lambda: sum((fraction(wide * piece) for piece in others), wide.like(0)),
+        lambda: wide * math.fsum(others),
+    )
+    return fraction(fraction(wide * first) + rest)
 
 
 def _sine_of_turns(turns: Value) -> Value:

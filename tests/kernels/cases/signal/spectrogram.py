@@ -26,6 +26,10 @@ def bands(low=20, high=4000, count=40, kept=13):
 
 
 CASES = [
+    *(
+        case(*rfft((3, 2, width), const([1, length])), wheels=LITERT, note=str(length))
+        for width, length in ((3, 2), (4, 4), (50, 32), (400, 512))
+    ),
     case(*rfft((3, 1, 32), const([1, 32])), wheels=LITERT),
     case(*rfft((2, 2, 5, 11), const([8, 16])), wheels=LITERT, note="padded"),
     case(*rfft((9, 11), const([4, 2])), wheels=LITERT, note="cropped"),
