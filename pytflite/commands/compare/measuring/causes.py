@@ -80,10 +80,10 @@ def find_collapse(subject: Side, measured: Measured) -> Collapse | None:
             measured[source] for source in _ancestors(tensor, measured) if source in measured
         ]
         before = min((source.sqnr for source in sources), default=math.inf)
-        # The mean of values around 0 is small, so its SQNR says little about what follows.
+        # A slice or a mean may be small beside its input, so its SQNR says little of what follows.
         is_reduction = any(s.total.values > _REDUCTION * node.total.values for s in sources)
         if node.sqnr < before:
-            is_aside = is_reduction and node.output is None
+            is_aside = tensor.only_moves or (is_reduction and node.output is None)
             falls[tensor] = (not is_aside, min(before, _SOUND_SQNR) - max(node.sqnr, 0)), before
     if not falls:
         return None

@@ -12,7 +12,7 @@ _COLLAPSE = 6.0  # dB
 
 
 def find_excuses(
-    subject: Side, measured: Measured, thresholds: Thresholds
+    subject: Side, measured: Measured, thresholds: Thresholds, is_made_up: bool
 ) -> dict[SideTensor, str]:
     """Why each of these tensors passes, whatever is wrong with it."""
     excuses = {}
@@ -28,6 +28,8 @@ def find_excuses(
         elif subject.has_reduced_weights and node.is_amplified_rounding():
             excuses[tensor] = "it only inherits rounding, which quantised layers enlarge"
             shows_harm[tensor] = False
+        elif node.only_inherits() and (excuse := _inherited(subject, node, is_made_up)):
+            excuses[tensor], shows_harm[tensor] = excuse, True
         else:
             is_harmless = not is_passed_on and _may_be_harmless(node, readers)
             shows_harm[tensor] = not is_harmless
@@ -38,6 +40,17 @@ def find_excuses(
         elif thresholds.outputs_only and node.output is None:
             excuses[tensor] = "only the outputs are gated"
     return excuses
+
+
+def _inherited(subject: Side, node: PairMeasurement, is_made_up: bool) -> str | None:
+    """Why an output need not meet the gate with the error of the layers before it."""
+    if node.output in subject.inputs:
+        return "it is state that the next call reads back, so it is gated as an inner layer is"
+    # A language model turns any rounding into another answer if its cache is noise. Where the
+    # activations are integers, the errors of their ranges show only in the sum.
+    if is_made_up and not subject.precision[0]:
+        return "made-up inputs show only each layer's own error, and not how errors add up"
+    return None
 
 
 def _may_be_harmless(node: PairMeasurement, readers: list[SideTensor]) -> bool:

@@ -42,12 +42,14 @@ class Measurement:
         self.gaps: dict[SideTensor, Gap] = {}  # by the recorded arrays that have no partner
         self.is_lossy = is_lossy(reference, subject)
         self.samples = 0
+        self.is_made_up = False
         self.failure: Failure | None = None
         self._is_charted = is_charted
         self._node_runner: SingleNodeRunner | None = None
         self._seen: set[SideTensor] = set()
 
     def take(self, feeder: Feeder, progress: Callable[[int, int], None] | None = None) -> None:
+        self.is_made_up = feeder.is_made_up
         for row, arrays in feeder:
             feeds = feed_for(self.reference, arrays), feed_for(self.subject, arrays)
             try:
@@ -75,8 +77,11 @@ class Measurement:
         self._add_own(feeds, wanted, got)
         self.samples += 1
 
+    def excuses(self) -> dict[SideTensor, str]:
+        return find_excuses(self.subject, self.measured_pairs, self.thresholds, self.is_made_up)
+
     def passes(self) -> bool:
-        excuses = find_excuses(self.subject, self.measured_pairs, self.thresholds)
+        excuses = self.excuses()
         gated = [node for tensor, node in self.measured_pairs.items() if tensor not in excuses]
         if self.failure or any(node.fault(self.thresholds.allow_rearranged) for node in gated):
             return False

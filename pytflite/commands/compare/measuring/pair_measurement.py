@@ -9,6 +9,7 @@ from pytflite.commands.compare.measuring.own_error import NodeTrial
 from pytflite.commands.compare.measuring.ranges import RangeUse
 from pytflite.commands.compare.measuring.thresholds import FLOAT_NOISE, LEAST_SQNR, Rule
 from pytflite.commands.compare.metrics import ErrorSums, is_text, real
+from pytflite.commands.compare.pairing.layer_names import index_in
 from pytflite.commands.compare.pairing.pairing import Pair
 from pytflite.commands.compare.records import Cause, Layer
 
@@ -100,9 +101,15 @@ class PairMeasurement:
 
     def is_amplified_rounding(self) -> bool:
         """A hybrid layer turns a difference in the last bit into a whole quantisation step."""
-        is_plain = not (self.is_misshapen or self.total.nans or self.total.unmatched_masks)
         is_near = self.output is None or self.sqnr >= LEAST_SQNR
-        return self.rule.is_of_rounding and is_plain and is_near and self._passes_alone()
+        return self.rule.is_of_rounding and self._is_plain() and is_near and self._passes_alone()
+
+    def only_inherits(self) -> bool:
+        """Whether all that is wrong is the quantisation error of the layers before it."""
+        return self.rule.prefers_own and self._is_plain() and self._passes_alone()
+
+    def _is_plain(self) -> bool:
+        return not (self.is_misshapen or self.total.nans or self.total.unmatched_masks)
 
     def _passes_alone(self) -> bool:
         """Not known for a node in a loop, which is run alone in its first pass only."""
@@ -123,7 +130,7 @@ class PairMeasurement:
     def layer(self, fault: str | None, excuse: str | None, causes: list[Cause]) -> Layer:
         pair, tensor = self.pair, self.pair.subject
         is_recorded_module = pair.reference.op == "array" and tensor.short_name != tensor.name
-        is_better_named = is_recorded_module and "." in pair.reference.name
+        is_better_named = is_recorded_module and index_in(pair.reference.name) is None
         return Layer(
             subgraph=tensor.subgraph,
             node=tensor.node,

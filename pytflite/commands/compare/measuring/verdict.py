@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from pytflite.commands.compare.feeding import Feeder
 from pytflite.commands.compare.measuring import causes
-from pytflite.commands.compare.measuring.excuses import find_excuses
 from pytflite.commands.compare.measuring.measurement import Measurement
 from pytflite.commands.compare.measuring.pair_measurement import PairMeasurement
 from pytflite.commands.compare.records import Comparison, Coverage, Layer
@@ -23,7 +22,7 @@ def result_of(done: Measurement, feeder: Feeder) -> Comparison:
         _require_evidence(done)
     if passed := done.passes():
         _require_known_arrays(done)
-    excuses = find_excuses(done.subject, measured, thresholds)
+    excuses = done.excuses()
     shown = sorted(filter(_is_worth_a_row, measured.values()), key=lambda m: m.first_seen)
     faults = {m: m.fault(thresholds.allow_rearranged) for m in shown}
     faulty = [m for m in shown if faults[m] and m.pair.subject not in excuses]

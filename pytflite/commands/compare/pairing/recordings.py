@@ -43,6 +43,7 @@ class Recordings:
         )
         self._numbers_are_modules = as_modules >= max(as_indices, 1)
         self.claims = {array: claim for array in arrays if (claim := self._claim(array.name))}
+        self._has_hooks = any(claim.kind == "module" for claim in self.claims.values())
 
     def pair(self, partners: Partners, free_outputs: Collection[SideTensor]) -> Partners:
         """Further pairs. An array that turns out to be an output gives up its claim."""
@@ -140,7 +141,7 @@ class Recordings:
             return Gap(f"no tensor of that layer has its {values[array].size:,} values", "unknown")
         if self._is_constant(array.name):
             return Gap("it is a constant of the model", "harmless")
-        if self._names.has_module_around(array.name):
+        if self._names.has_module_around(array.name) or (self._has_hooks and "." not in array.name):
             return Gap("the converter folded it away", "harmless")
         is_label = values[array].size <= 1 or is_text(values[array])
         return Gap("no tensor has that name", "harmless" if is_label else "unknown")
