@@ -20,9 +20,8 @@ def lower_nodes(
     last_read |= dict.fromkeys(kept, len(nodes))
     start = 0
     while start < len(nodes):
-        builder, count, declined = _lower_until_declined(nodes[start:], target)
-        end = start + count
-        if count:
+        builder, end, declined = _lower_until_declined(nodes, range(start, len(nodes)), target)
+        if end > start:
             needed = (tensor for tensor in builder.results if last_read.get(tensor, -1) >= end)
             places = tuple(node.place for node in nodes[start:end])
             yield LoweredCall(places, builder.finish(needed), tuple(builder.inlined))
@@ -40,15 +39,17 @@ def lower_each(nodes: Sequence[Node], target: Target) -> Iterator[LoweredCall | 
             yield from lower_nodes([node], node.outputs, target)
 
 
-def _lower_until_declined(nodes: Sequence[Node], target: Target) -> tuple[Builder, int, str | None]:
-    """A builder with the first nodes, how many those are, and why the next was declined."""
+def _lower_until_declined(
+    nodes: Sequence[Node], positions: range, target: Target
+) -> tuple[Builder, int, str | None]:
+    """A builder with the first of these nodes, the position of the next, and why it is declined."""
     builder = Builder(target, nodes[0].subgraph_index)
-    for count, node in enumerate(nodes):
+    for position in positions:
         stages = len(builder.stages)
         try:
-            lower_node(node, builder)
+            lower_node(nodes[position], builder)
         except Declined as reason:
-            if count and len(builder.stages) > stages:  # such as half of a loop
-                builder = _lower_until_declined(nodes[:count], target)[0]
-            return builder, count, str(reason)
-    return builder, len(nodes), None
+            if len(builder.stages) > stages:  # such as half of a loop
+                builder = _lower_until_declined(nodes, range(positions.start, position), target)[0]
+            return builder, position, str(reason)
+    return builder, positions.stop, None

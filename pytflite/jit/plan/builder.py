@@ -5,9 +5,11 @@ elementwise step joins the epilogue of the stage that makes its operand, where i
 """
 
 import math
+from bisect import bisect_left
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,7 +30,9 @@ from pytflite.jit.plan.views import Block, View, dense_strides, memory_type
 from pytflite.runtime.context import Place
 from pytflite.runtime.tensor import Storage, Tensor
 
+# LLVM's time grows faster than a routine does, so these bound every routine.
 _LONGEST_EPILOGUE = 24
+_MOST_STORES = 8  # after that a value is stored once, and copied from there
 
 
 @dataclass(eq=False)
@@ -185,8 +189,9 @@ class Builder:
 
     def store(self, array: LazyArray, destination: View) -> None:
         """Write an array as early as can be, converting it to the destination's type."""
-        if array.stage and array.shape == destination.shape:
-            self._add_store(array.stage, array.number, destination)
+        stage = array.stage
+        if stage and array.shape == destination.shape and len(stage.epilogue.stores) < _MOST_STORES:
+            self._add_store(stage, array.number, destination)
         elif array.regrouped and array.shape == destination.shape and destination.is_dense:
             self.copy(array.regrouped, destination.reshape(array.regrouped.shape))
         else:
@@ -206,7 +211,10 @@ class Builder:
             array.view = self._make_padded(array.shape, array.padding)
         if array.view is None:
             view = View.empty(array.shape, array.dtype)
-            self.store(array, view)
+            if array.stage:
+                self._add_store(array.stage, array.number, view)
+            else:
+                self.store(array, view)
             array.view = view
         return array.view
 
@@ -311,13 +319,13 @@ class Builder:
 
         The arena was planned for the nodes' own order, and fusion moves reads and writes.
         """
-        starts = np.array([tensor.data.ctypes.data for tensor in needed], np.uint64)
-        ends = starts + np.array([tensor.nbytes for tensor in needed], np.uint64)
+        spans = sorted((tensor.data.ctypes.data, tensor.nbytes) for tensor in needed)
+        reach = list(accumulate((start + size for start, size in spans), max, initial=0))
         launches = []
         for tensor, array in self._inputs.items():
             if tensor.storage is Storage.ARENA:
                 start = tensor.data.ctypes.data
-                if np.any((starts < start + tensor.nbytes) & (start < ends)):
+                if reach[bisect_left(spans, (start + tensor.nbytes, 0))] > start:
                     view = self.view(array)
                     view.block.home = None  # so its readers now read a temporary
                     copy = Epilogue(stores=[(0, view)])

@@ -1,5 +1,6 @@
 """When each block is in use, and which blocks can therefore be one."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
 from pytflite.jit.plan.launch import Launch
@@ -31,15 +32,19 @@ def carry_in_place(launches: list[Launch]) -> list[Launch]:
     begins, so that a pass takes as long as its part does, and not as the whole.
     """
     dropped: set[int] = set()
+    spans = lifetimes(launches)
     for start, end in _loops(launches):
         carried = {view.block for view in launches[end].views}
         body = [position for position in range(start, end) if position not in dropped]
-        outside = {view.block for launch in launches[:start] for view in launch.views}
+        uses: defaultdict[Block, list[int]] = defaultdict(list)
+        for position in body:
+            for view in launches[position].views:
+                uses[view.block].append(position)
         for last in body:
             if launches[last].is_copy:
                 new, old = (view.block for view in launches[last].views)
-                if old in carried and new.is_temporary and new not in outside:
-                    dropped |= _merge(launches, body, last, new, old)
+                if old in carried and new.is_temporary and spans[new][0] >= start:
+                    dropped |= _merge(launches, uses, last, new, old)
     return [launch for position, launch in enumerate(launches) if position not in dropped]
 
 
@@ -64,20 +69,19 @@ def drop_final_copies(launches: list[Launch], results: Collection[Buffer]) -> li
     return kept
 
 
-def _merge(launches: list[Launch], body: list[int], last: int, new: Block, old: Block) -> set[int]:
+def _merge(
+    launches: list[Launch], uses: dict[Block, list[int]], last: int, new: Block, old: Block
+) -> set[int]:
     """Put `old` for `new`, unless both are needed at once. Returns the copies that are saved."""
-
-    def uses(block: Block) -> list[int]:
-        return [at for at in body if any(view.block is block for view in launches[at].views)]
-
-    new_uses = uses(new)
+    new_uses = uses[new]
     first = launches[new_uses[0]]
     saved = {last, new_uses[0]} if first.is_copy and first.views[0].block is old else {last}
-    if any(at >= new_uses[0] and at not in saved for at in uses(old)):
+    if any(at >= new_uses[0] and at not in saved for at in uses[old]):
         return set()
     for at in new_uses:
         views = [v._replace(block=old) if v.block is new else v for v in launches[at].views]
         launches[at] = launches[at]._replace(views=views)
+    uses[old] = sorted(uses[old] + uses.pop(new))
     return saved
 
 
