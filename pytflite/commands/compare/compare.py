@@ -59,7 +59,7 @@ def compare(
     """
     ignored = tuple(map(str, [ignore] if isinstance(ignore, str | int) else ignore))
     thresholds = Thresholds(atol, rtol, min_sqnr, allow_rearranged, outputs_only, ignored)
-    given = _as_inputs(inputs)
+    given = as_inputs(inputs)
     if samples is not None and not 1 <= samples <= _MOST_SAMPLES:
         raise BadValueError(f"--samples must be from 1 to {_MOST_SAMPLES:,}, not {samples}")
     options = run_options(numerics, backend, threads, signature, custom_ops)
@@ -93,7 +93,7 @@ def compare(
     return result
 
 
-def _as_inputs(given: GivenInputs) -> list[Inputs]:
+def as_inputs(given: GivenInputs) -> list[Inputs]:
     """A list of files or arrays is what the command line takes. Any other list is of samples."""
     if given is None:
         return [Inputs()]
@@ -113,7 +113,7 @@ def _as_inputs(given: GivenInputs) -> list[Inputs]:
         raise BadValueError("the list of inputs is empty")
     if all(map(_is_source, items)):
         return [Inputs(items)]  # type: ignore[arg-type]
-    return [inputs for item in items for inputs in _as_inputs(item)]
+    return [inputs for item in items for inputs in as_inputs(item)]
 
 
 def _is_source(item: object) -> bool:
