@@ -110,4 +110,6 @@ def test_signatures_share_one_packed_copy_and_nothing_is_unpacked(type_, recipe,
         results[backend] = np.concatenate(outputs)
     np.testing.assert_allclose(results["jit"], results["numpy"], atol=0.05)
     (weights,) = made
+    for program in interpreter._graph.backend.programs.values():
+        assert program.nbytes > weights.size // 2 > sum(array.nbytes for array in program.constants)
     assert ("data" in vars(weights)) == (type_ != "int4")

@@ -258,7 +258,7 @@ class Builder:
         """What the recipe will make of these constants, when the program is linked."""
         view = View.empty(shape, dtype)
         sources = tuple(TensorBuffer(self.subgraph, tensor.index) for tensor in tensors)
-        view.block.home = DerivedBuffer(recipe, sources)
+        view.block.home = DerivedBuffer(recipe, sources, view.block.nbytes)
         return view
 
     def _launches(self) -> list[Launch]:

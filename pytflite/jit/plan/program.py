@@ -53,6 +53,7 @@ class DerivedBuffer:
 
     recipe: Recipe
     sources: tuple[TensorBuffer, ...]
+    nbytes: int
 
     def __str__(self) -> str:
         return f"{type(self.recipe).__name__} of {' and '.join(map(str, self.sources))}"
@@ -166,7 +167,9 @@ class Program:
 
     @property
     def nbytes(self) -> int:
-        return self.workspace_size + sum(constant.nbytes for constant in self.constants)
+        """The most that it holds once linked. What is derived may be shared with others."""
+        derived = {buffer for buffer in self.buffers if isinstance(buffer, DerivedBuffer)}
+        return self.workspace_size + sum(held.nbytes for held in (*self.constants, *derived))
 
     def __str__(self) -> str:
         return "\n".join(self._lines())
