@@ -169,7 +169,8 @@ class Program:
     def nbytes(self) -> int:
         """The most that it holds once linked. What is derived may be shared with others."""
         derived = {buffer for buffer in self.buffers if isinstance(buffer, DerivedBuffer)}
-        return self.workspace_size + sum(held.nbytes for held in (*self.constants, *derived))
+        constants = sum(constant.nbytes for constant in self.constants)
+        return self.workspace_size + constants + sum(buffer.nbytes for buffer in derived)
 
     def __str__(self) -> str:
         return "\n".join(self._lines())
