@@ -11,6 +11,8 @@ from typer import Argument, Option
 
 from pytflite.cli.groups import Group
 from pytflite.errors import BadValueError
+from pytflite.files import outermost_file
+from pytflite.inputs.readers.c_inputs import is_c_source
 from pytflite.inputs.request import Inputs
 from pytflite.interpreter.options import BACKENDS
 from pytflite.limits import Limits
@@ -23,7 +25,9 @@ _SUFFIXES = {"": 1, "K": 2**10, "M": 2**20, "G": 2**30}
 
 Keywords = dict[str, Any]
 
-Model = Annotated[Path, Argument(metavar="MODEL", help="A .tflite, .task or .litertlm file.")]
+Model = Annotated[
+    Path, Argument(metavar="MODEL", help="A .tflite, .task or .litertlm file, or C source.")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else, on standard output.")]
 
 Signature = Annotated[
@@ -163,12 +167,16 @@ def _split(argument: str) -> tuple[str | None, str]:
     """Names and paths may both hold "=", so take the reading whose file exists."""
     cuts = [at for at, character in enumerate(argument) if character == "="]
     readings = [(None, argument), *((argument[:at], argument[at + 1 :]) for at in cuts)]
-    # Unlike Path.exists, this does not raise when a long name is tried as a path.
-    existing = [reading for reading in readings if os.path.lexists(reading[1])]
+    existing = [reading for reading in readings if _exists(reading[1])]
     if not existing:
         tried = " or ".join(repr(path) for _, path in readings)
         raise BadValueError(f"there is no file {tried}")
     return existing[0]
+
+
+def _exists(path: str) -> bool:
+    """Unlike Path.exists, this does not raise when a long name is tried as a path."""
+    return os.path.lexists(outermost_file(Path(path)) if is_c_source(path) else path)
 
 
 def _numbers(flag: str, text: str | None) -> list[float] | None:

@@ -11,6 +11,7 @@ _BY_PREFIX = {
     b"\x89hdf": f"a Keras HDF5 file: {_CONVERT}",
     b"<!doctype html": "an HTML page: download the raw file, not the page that shows it",
     b"<html": "an HTML page: download the raw file, not the page that shows it",
+    b"\xff\xfe": "text in UTF-16: if it is C source, save it as UTF-8",
     b"\x1f\x8b": "a gzip archive: unpack it first",
     b"\x93numpy": "a NumPy array",
     b"\x89png": "a PNG image",

@@ -72,7 +72,7 @@ def _split(source: Source, port: Port) -> Sequence[Source]:
         return [_FolderFile(file) for file in files]
     stack = read_if_array(source, port)
     if not isinstance(stack, InputArray):
-        return [stack]
+        return [source]
     counts = (count_samples(stack.values.shape, tensor) for tensor in port.tensors)
     rows = next(filter(None, counts), 1)  # a misfit is refused when it is loaded
     return [replace(stack, values=rows_of(stack.values, row, rows)) for row in range(rows)]

@@ -3,8 +3,6 @@
 Read for each apart, an image could be scaled in two ways, and random values would differ.
 """
 
-from pathlib import Path
-
 import numpy as np
 
 from pytflite.arrays import Array
@@ -13,14 +11,14 @@ from pytflite.format.records import TensorRecord
 from pytflite.inputs.input_array import InputArray
 from pytflite.inputs.pixels import pixel_scaling
 from pytflite.inputs.ports import Port
-from pytflite.inputs.readers.dumps import DUMP_SUFFIXES
+from pytflite.inputs.readers.dumps import Dump
 from pytflite.inputs.request import Inputs
 from pytflite.numerics.affine import real_units
 from pytflite.runtime.tensor import Tensor
 
 _ALIKE = 0.02  # of a range: a mean of 127.5 and one of 128 are one scaling
 
-_Given = InputArray | FilePath | None  # None stands for random values
+_Given = InputArray | Dump | FilePath | None  # None stands for random values
 
 
 def leading_tensor(port: Port, source: _Given, reading: Inputs) -> Tensor:
@@ -84,7 +82,7 @@ def handed_on(values: Array, source: TensorRecord, target: TensorRecord, origin:
 def _may_be_pixels(tensor: Tensor, source: _Given) -> bool:
     if isinstance(source, InputArray):
         return source.values.dtype == np.uint8 and tensor.dtype.kind == "f"
-    return source is not None and Path(source).suffix.lower() not in DUMP_SUFFIXES
+    return source is not None and not isinstance(source, Dump)
 
 
 def _is_real(source: _Given, reading: Inputs) -> bool:

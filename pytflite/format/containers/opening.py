@@ -6,6 +6,7 @@ so it never hides one. To add a kind of container, find its members in `_members
 
 import io
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePath
@@ -20,6 +21,7 @@ from pytflite.host import import_late
 from pytflite.limits import require_unpackable
 
 _MOST_LISTED = 30
+_CONTROL_CHARACTER = re.compile(rb"[\0-\x08]")
 
 
 def model_bytes(source: FilePath | bytes) -> bytes:
@@ -41,7 +43,7 @@ def read_file(path: FilePath) -> bytes:
         return Path(path).read_bytes()
 
 
-def _members(file: IO[bytes], shown: str) -> list[Member]:
+def _members(file: IO[bytes], shown: str, suffix: str) -> list[Member]:
     """The models in a container. Any other file has none."""
     start = file.read(ZIP_START_BYTES)
     if start[4:8] == IDENTIFIER:
@@ -50,12 +52,15 @@ def _members(file: IO[bytes], shown: str) -> list[Member]:
         return litertlm.members(file, shown)
     if is_zip(start):  # zipfile is slow to import
         return list(import_late(f"{__package__}.zip_bundle").members(file, shown))
+    if start and not _CONTROL_CHARACTER.search(start):
+        source = start + file.read()
+        return list(import_late(f"{__package__}.c_source").members(source, shown, suffix))
     return []
 
 
 def _extract(file: IO[bytes], path: Path | None, wanted: PurePath | None) -> bytes:
     shown = "the given bundle" if path is None else repr(str(path))
-    members = _by_name(_members(file, shown))
+    members = _by_name(_members(file, shown, path.suffix if path else ""))
     if not members and wanted is None:
         file.seek(0)
         return file.read()

@@ -1,18 +1,15 @@
-"""A file of bare bytes, such as a tensor dumped from a board."""
+"""Bare bytes, such as a tensor dumped from a board."""
 
 import math
-import os
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pytflite.arrays import Shape
 from pytflite.errors import BadValueError
-from pytflite.files import FilePath
 from pytflite.format.enums import TensorType
 from pytflite.format.packing import pack, unpack
 from pytflite.inputs.input_array import InputArray
-from pytflite.inputs.readers.text import read_bytes
 from pytflite.inputs.request import Inputs
 from pytflite.inputs.shapes import allowed_shape
 from pytflite.runtime.tensor import Tensor
@@ -20,8 +17,21 @@ from pytflite.runtime.tensor import Tensor
 DUMP_SUFFIXES = (".bin", ".raw")
 
 
-def read_dump(path: FilePath, tensor: Tensor, reading: Inputs) -> InputArray:
-    shown, content = repr(os.fspath(path)), read_bytes(path)
+@dataclass(frozen=True)
+class Dump:
+    """Bytes from a binary file, a C array or hexadecimal text, which a tensor gives a type."""
+
+    origin: str
+    content: bytes
+
+
+def stored_size(tensor: Tensor) -> int:
+    """In bytes, with narrow integers packed. Strings have none."""
+    return 0 if tensor.dtype.hasobject else (tensor.size * _bits(tensor) + 7) // 8
+
+
+def decode_dump(dump: Dump, tensor: Tensor, reading: Inputs) -> InputArray:
+    shown, content = dump.origin, dump.content
     if tensor.dtype.hasobject:
         return InputArray(shown, np.array(content, object), conversions=["its bytes as one string"])
     if reading.normalizes and len(content) == tensor.size:  # as a camera gives its pixels
@@ -37,11 +47,14 @@ def read_dump(path: FilePath, tensor: Tensor, reading: Inputs) -> InputArray:
     )
 
 
+def _bits(tensor: Tensor) -> int:
+    return pack(np.zeros(8), tensor.type).nbytes  # eight values take as many bytes as one has bits
+
+
 def _shape(size: int, tensor: Tensor, reading: Inputs, shown: str) -> Shape:
     """A dump has no header, so a longer one may hold more values or wider ones."""
     allowed = allowed_shape(tensor)
-    bits = pack(np.zeros(8), tensor.type).nbytes  # eight values take as many bytes as one has bits
-    wanted = (tensor.size * bits + 7) // 8
+    bits, wanted = _bits(tensor), stored_size(tensor)
     if size == wanted:
         return tensor.shape
     advice = ""

@@ -109,7 +109,7 @@ def _decode(path: FilePath, steps: list[str]) -> "Image":
     except UnidentifiedImageError as error:
         raise BadValueError(
             f"{shown} is not an image, and its name does not end as that of another kind of input "
-            "does: .wav, .flac, .npy, .npz, .bin, .csv, .json or .txt"
+            "does: .wav, .flac, .npy, .npz, .bin, .h, .hex, .csv, .json or .txt"
         ) from error
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         reason = getattr(error, "strerror", None) or error

@@ -32,9 +32,9 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-def read_numbers(path: FilePath, tensor: Tensor) -> InputArray:
-    shown, notes = repr(os.fspath(path)), list[str]()
-    lines = ["" if _COMMENT.match(line) else line for line in read_text(path).split("\n")]
+def read_numbers(text: str, shown: str, tensor: Tensor) -> InputArray:
+    notes: list[str] = []
+    lines = ["" if _COMMENT.match(line) else line for line in text.split("\n")]
     separator = _separator(lines)
     rows = _split(lines, separator, shown)
     start = _first_of_the_data(rows, tensor, notes, shown)
