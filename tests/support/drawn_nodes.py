@@ -249,7 +249,10 @@ def _resize(draw, type_, varying=False):
     height, width, depth = draw.size(1, 9), draw.size(1, 9), draw.pick(3, 8, 17)
     factor, x = draw.pick(2, 3, 8), draw.tensor(type_, (1, height, width, depth))
     size = draw.pick([draw.size(1, 20), draw.size(1, 20)], [height * factor, width * factor])
-    inputs = [x, given("int32", size, is_constant=not varying)]
+    sizes = given("int32", size, is_constant=not varying)
+    if varying and draw.pick(True, False):  # to be folded, so that the JIT compiles the node
+        sizes = draw.op("ADD", [const(size), const([0, 0])], out("int32", (2,)))
+    inputs = [x, sizes]
     options = draw.pick({}, {"align_corners": True}, {"half_pixel_centers": True})
     return draw.op("RESIZE_BILINEAR", inputs, replace(x, shape=(1, *size, depth)), **options)
 

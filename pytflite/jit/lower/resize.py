@@ -6,7 +6,7 @@ import numpy as np
 
 from pytflite.arrays import Array
 from pytflite.jit.codegen.formula import formula
-from pytflite.jit.codegen.ir import F32, I32, I64, U8, Index, Pointer, Value
+from pytflite.jit.codegen.ir import F32, F64, I32, I64, U8, Index, Pointer, Value
 from pytflite.jit.lower.dispatch import lower
 from pytflite.jit.plan.builder import Builder, LazyArray
 from pytflite.jit.plan.views import View
@@ -29,7 +29,7 @@ def _(kernel: ResizeBilinear, node: Node, builder: Builder) -> None:
         node,
         builder,
         _blend,
-        (kernel.fraction_bits, ties_go_up, kernel.weights_first),
+        (kernel.fraction_bits, ties_go_up, kernel.weights_first, kernel.is_fused),
         rows,
         columns,
         *weights,
@@ -75,6 +75,7 @@ def _blend(
     fraction_bits: int,
     ties_go_up: bool,
     weights_first: bool,
+    is_fused: bool,
 ) -> Value:
     corners = [
         _pixel(y, x, image, lanes_are_channels) for x in (left, right) for y in (top, bottom)
@@ -82,8 +83,12 @@ def _blend(
     one = 1 << fraction_bits
     weights = [(y, x) for x in (one - across, across) for y in (one - down, down)]
     if weights_first:
-        shares = [v.astype(F32) * (y * x) for v, (y, x) in zip(corners, weights, strict=True)]
-        return (shares[0] + shares[2] + shares[1] + shares[3] + 0.5).astype(I32)
+        wide, total = F64 if is_fused else F32, down.like(0)
+        for corner in 2, 0, 1, 3:
+            y, x = weights[corner]
+            share = corners[corner].astype(wide) * (y * x).astype(wide)
+            total = (share + total.astype(wide)).astype(F32)
+        return (total + 0.5).astype(I32)
     if image.dtype == U8 and not fraction_bits:  # the order of operations decides its ties
         first, *others = (v.astype(F32) * y * x for v, (y, x) in zip(corners, weights, strict=True))
         return (sum(others, first) + 0.5).astype(I32)

@@ -1,5 +1,7 @@
 """Resizing images. Stored values are interpolated as they are, whatever their scales."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +14,7 @@ from pytflite.kernels.base.checks import require, require_rank, require_same_typ
 from pytflite.kernels.base.integer_inputs import vector
 from pytflite.kernels.base.tensor_types import QUANTIZED
 from pytflite.numerics.fixed_point import round_half_away
+from pytflite.numerics.floats import multiply_add
 from pytflite.numerics.rescale import Rounding, round_product
 from pytflite.runtime.node import Kernel, Node
 from pytflite.runtime.registry import register
@@ -43,8 +46,16 @@ def _centres(length: int, count: int, options: Options) -> Array:
     return np.asarray(positions * (np.float32(source) / np.float32(target)), np.float32)
 
 
-def _float_taps(length: int, count: int, options: Options) -> Taps:
-    positions = _centres(length, count, options) - _HALF * bool(options.half_pixel_centers)
+def _float_taps(length: int, count: int, options: Options, fused: bool) -> Taps:
+    (source, target), half = (
+        _spans(length, count, options),
+        _HALF * bool(options.half_pixel_centers),
+    )
+    centres, step = (
+        np.arange(count, dtype=np.float32) + half,
+        np.float32(source) / np.float32(target),
+    )
+    positions = multiply_add(centres, step, -half, fused)
     low, high = (f(positions).astype(np.intp).clip(0, length - 1) for f in (np.floor, np.ceil))
     return Taps(low, high, positions - low.astype(np.float32))
 
@@ -109,7 +120,9 @@ class ResizeBilinear(Resize):
         )
         type_, profile = node.inputs[0].type, node.profile
         # There is no multiplier here, but a single-rounding build sends ties up all the same.
-        self.fraction_bits, self.rounding, taps = 0, profile.rounding, _float_taps
+        self.fraction_bits, self.rounding = 0, profile.rounding
+        self.is_fused = profile.optimized_for_arm64 and type_ is T.UINT8
+        taps: Callable[[int, int, Options], Taps] = partial(_float_taps, fused=self.is_fused)
         if profile.resize_with_11_bits and type_ in QUANTIZED:
             self.fraction_bits, self.rounding = _FINE_FRACTION_BITS, Rounding.SINGLE
             taps = _fine_taps
@@ -139,9 +152,11 @@ class ResizeBilinear(Resize):
         """LiteRT's optimised uint8 kernel multiplies each corner's two weights together first."""
         (top, bottom, down), (left, right, across) = self.rows, self.columns
         total = np.zeros((), np.float32)
-        for rows, y in (top, 1 - down), (bottom, down):
-            for columns, weight in (left, 1 - across), (right, across):
-                total = total + x[:, rows][:, :, columns] * np.outer(y, weight)[..., None]
+        corners = (top, right), (top, left), (bottom, left), (bottom, right)
+        weights = (1 - down, across), (1 - down, 1 - across), (down, 1 - across), (down, across)
+        for (rows, columns), pair in zip(corners, weights, strict=True):
+            weight = np.outer(*pair)[..., None]
+            total = multiply_add(x[:, rows][:, :, columns], weight, total, self.is_fused)
         return total
 
 
