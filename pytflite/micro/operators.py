@@ -16,7 +16,7 @@ _INT16 = (*_INT8, T.INT16)
 _INT32 = (*_INT16, T.INT32)
 _CASTS = (*_INT32, T.UINT32, T.BOOL)
 # A tensor of one of these stops Micro even if no node uses it.
-UNKNOWN_TYPES = (T.STRING, T.VARIANT, T.INT2, T.UINT4, T.FLOAT8_E4M3FN, T.FLOAT8_E5M2)
+UNKNOWN_TYPES = (T.STRING, T.VARIANT, T.INT2, T.UINT4, T.UINT16, T.FLOAT8_E4M3FN, T.FLOAT8_E5M2)
 _ANY = tuple(T)
 
 # The types of an operator's data input, and the operators that take just those.
@@ -55,6 +55,11 @@ _OPS_BY_TYPES = {
         TFLM_DECODE VAR_HANDLE WHILE ethos-u""",
 }
 TYPES = {op: types for types, ops in _OPS_BY_TYPES.items() for op in ops.split()}
+# Those that pytflite runs and LiteRT does not.
+OWN_OPERATORS = {op for op in TYPES if op.startswith("Signal")} | {
+    "BasicClassifier",
+    "CIRCULAR_BUFFER",
+}
 
 # Their second input, an axis or indices, must be int32.
 _INT32_INDEXED = ("ARG_MAX", "ARG_MIN", "EXPAND_DIMS", "GATHER", "GATHER_ND")
@@ -115,6 +120,12 @@ def inputs_that_must_be_constant(node: Node) -> list[Tensor]:
 def is_taken_for_dynamic(stored: Shape) -> bool:
     """Micro refuses an output with an empty axis, except [0]: old converters wrote that for []."""
     return 0 in stored and stored != (0,)
+
+
+def extra_bias_types(node: Node) -> tuple[T, ...]:
+    """Those that the quantisation specification lacks, and that Micro widens before it adds."""
+    x = node.optional(declarations_of(node.record).data_input)
+    return (T.INT16,) if node.op == "TRANSPOSE_CONV" and x and x.type is T.INT16 else ()
 
 
 def _allowed_types(node: Node) -> Iterator[tuple[Tensor, Collection[T]]]:

@@ -26,6 +26,9 @@ def reasons_to_fall_back(subgraph: SubgraphRecord) -> list[str | None]:
 def _reason(subgraph: SubgraphRecord, operator: OperatorRecord) -> str | None:
     if operator.op not in _TYPES or not operator.outputs:
         return "CMSIS-NN has no such operator"
+    indices = *operator.inputs, *operator.outputs
+    if not all(-1 <= index < len(subgraph.tensors) for index in indices):
+        return "it lacks an operand"
     if (type_ := subgraph.tensors[operator.outputs[0]].type) not in _TYPES[operator.op]:
         return f"its output is {type_}"
     if operator.op in ("ADD", "MUL"):

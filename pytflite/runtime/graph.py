@@ -13,7 +13,7 @@ from pytflite.runtime.node import Kernel
 from pytflite.runtime.options import RunOptions
 from pytflite.runtime.registry import find_kernel
 from pytflite.runtime.subgraph import CallingKernel, Subgraph
-from pytflite.runtime.support import require_supported
+from pytflite.runtime.support import require_sound_order, require_supported
 from pytflite.runtime.tensor import Storage, Tensor
 from pytflite.runtime.wiring import require_sound_indices
 
@@ -29,6 +29,7 @@ class Graph:
 
     def __init__(self, model: Model, options: RunOptions) -> None:
         require_sound_indices(model)
+        require_sound_order(model, options.custom_ops)
         self.model = model
         self.options = options
         self.context = Context(model, options.profile, options.limits, options.scratch_limit)

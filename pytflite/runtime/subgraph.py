@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cached_property
 
 from pytflite.arrays import Shape
-from pytflite.errors import BadStateError, ModelError
+from pytflite.errors import BadStateError
 from pytflite.format.records import ABSENT, OperatorRecord
 from pytflite.format.topology import callees, consumers, producers
 from pytflite.runtime.arena import Arena
@@ -19,7 +19,6 @@ from pytflite.runtime.registry import is_built_in
 from pytflite.runtime.shelf import Preparation, Shelf, tensor_states
 from pytflite.runtime.support import tensor_gap
 from pytflite.runtime.tensor import Storage, Tensor, absent_tensor
-from pytflite.runtime.wiring import order_faults
 
 
 class CallingKernel(Kernel):
@@ -69,8 +68,6 @@ class Subgraph:
         kernel_for: Callable[[OperatorRecord], Kernel],
     ) -> None:
         record = context.subgraph(index)
-        for fault in order_faults(record):
-            raise ModelError(f"subgraph {index}: {fault.message}")
         self.context = context
         self.guard = context.guard
         self._backend = backend

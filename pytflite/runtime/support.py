@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping
 
-from pytflite.errors import UnsupportedError
+from pytflite.errors import ModelError, UnsupportedError
 from pytflite.format.enums import TensorType
-from pytflite.format.records import Model, OperatorRecord, TensorRecord
+from pytflite.format.records import Model, OperatorRecord, SubgraphRecord, TensorRecord
 from pytflite.runtime.declarations import ALL_INPUTS
 from pytflite.runtime.node import Kernel
 from pytflite.runtime.registry import REGISTRY, find_kernel
+from pytflite.runtime.wiring import WiringFault, order_faults
 
 _UNSUPPORTED_TYPES = {TensorType.FLOAT8_E4M3FN, TensorType.FLOAT8_E5M2}
 _FLEX_PREFIX = "Flex"
@@ -28,13 +29,22 @@ def require_supported(model: Model, custom_ops: Mapping[str, type[Kernel]]) -> N
         raise UnsupportedError("\n".join(lines))
 
 
+def require_sound_order(model: Model, custom_ops: Container[str]) -> None:
+    for index, subgraph in enumerate(model.subgraphs):
+        for fault in unexcused_order_faults(subgraph, custom_ops):
+            raise ModelError(f"subgraph {index}: {fault.message}")
+
+
 def operator_gap(operator: OperatorRecord) -> str | None:
     """Why no built-in kernel runs this operator."""
-    op = operator.op
     if operator.unread_feature:
-        return f"{op!r} uses {operator.unread_feature}, which is not supported"
-    if find_kernel(operator):
-        return None
+        return f"{operator.op!r} uses {operator.unread_feature}, which is not supported"
+    return None if find_kernel(operator) else missing_kernel(operator)
+
+
+def missing_kernel(operator: OperatorRecord) -> str:
+    """What an operator is, for which the registry has no kernel."""
+    op = operator.op
     if op in REGISTRY and REGISTRY[op].is_custom == operator.is_custom:
         newest = REGISTRY[op].max_version
         return f"{op} has version {operator.version}, and the newest supported is {newest}"
@@ -56,6 +66,23 @@ def operator_remedy(operator: OperatorRecord) -> str:
     if operator.op in _ACCELERATORS:
         return "Run the .tflite file that was given to the compiler."
     return f"To run it, {_WRITE_IT}."
+
+
+def is_accelerator_program(operator: OperatorRecord) -> bool:
+    return operator.is_custom and operator.op in _ACCELERATORS
+
+
+def unexcused_order_faults(
+    subgraph: SubgraphRecord, custom_ops: Container[str]
+) -> Iterator[WiringFault]:
+    """The faults of order, less the unwritten inputs that may be a node's working memory."""
+    for fault in order_faults(subgraph):
+        if fault.rule == "never-written" and fault.node is not None:
+            operator = subgraph.operators[fault.node]
+            scratch = possible_scratch_inputs(operator, custom_ops)
+            if all(at in scratch for at, i in enumerate(operator.inputs) if i == fault.tensor):
+                continue
+        yield fault
 
 
 def possible_scratch_inputs(operator: OperatorRecord, custom_ops: Container[str]) -> Container[int]:

@@ -33,7 +33,7 @@ def test_the_status_is_1_only_for_an_error(cli, save):
 
 def test_what_cannot_be_checked_is_refused(cli, save, tmp_path):
     path = save(INT8)
-    assert "litert, micro" in cli.refusal("check", path, "--target", "tpu")
+    assert "one of litert, " in cli.refusal("check", path, "--target", "tpu")
     assert "could not open" in cli.refusal("check", tmp_path / "none.tflite")
     path.write_bytes(path.read_bytes()[:200])
     assert "truncated" in cli.refusal("check", path, "--json")

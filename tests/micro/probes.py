@@ -1,9 +1,8 @@
 """One-node models, made from the kernels' cases, that ask the Micro wheel what it really runs."""
 
-import faulthandler
 import os
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from tempfile import TemporaryFile
 
 import numpy as np
@@ -19,6 +18,7 @@ from pytflite.runtime.registry import REGISTRY, declarations_of
 from tests.kernels.cases import collect
 from tests.support.build import const, given, out, rand
 from tests.support.cases import assert_same, case
+from tests.support.forks import in_forks
 from tests.support.wheels import drive
 
 TYPES = (*QUANTIZED, T.FLOAT32, T.FLOAT16, T.FLOAT64, T.INT32, T.INT64, T.UINT32, T.BOOL)
@@ -193,24 +193,6 @@ def _is_lacking(runtime, op):
 
 
 def _in_forks(ask, questions):
-    """A question that crashes the wheel gets False, and a new fork takes the rest."""
     from tflite_micro import runtime
 
-    verdicts = []
-    while len(verdicts) < len(questions):
-        reader, writer = os.pipe()
-        if not (child := os.fork()):
-            try:
-                faulthandler.disable()
-                os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-                for question in questions[len(verdicts) :]:
-                    os.write(writer, bytes([ask(runtime, *question)]))
-            finally:
-                os._exit(0)
-        os.close(writer)
-        with os.fdopen(reader, "rb") as pipe:
-            verdicts += map(bool, pipe.read())
-        os.waitpid(child, 0)
-        if len(verdicts) < len(questions):
-            verdicts.append(False)
-    return verdicts
+    return in_forks(partial(ask, runtime), questions)

@@ -46,7 +46,9 @@ def test_the_types_are_the_wheel_s():
     wrong = []
     for key, group in groups.items():
         runs = any(list(islice(answers, len(group))))
-        passes = any(not errors(probe.question[0]) for probe in group)
+        found = [errors(probe.question[0]) for probe in group]
+        # `micro` gives the wheel's answer even where that is wrong, which is then a variant.
+        passes = any(rules <= ({"micro-variant"} if runs else set()) for rules in found)
         if runs != passes:
             wrong.append((key, runs))
     assert len(groups) > 500

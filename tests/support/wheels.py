@@ -64,7 +64,7 @@ def _open_litert(content, resolver):
     return ReadsEmpty(model_content=content, experimental_op_resolver_type=OpResolverType[resolver])
 
 
-def _run_litert(content, feeds, resolver):
+def run_litert(content, feeds, resolver):
     return drive(_open_litert(content, resolver), feeds)
 
 
@@ -76,12 +76,12 @@ def run_with_delegate(content, feeds):
     return results, "DELEGATE" in map(native.NodeName, range(native.NumNodes()))
 
 
-def _run_micro(content, feeds):
+def run_micro(content, feeds, arena_size=1 << 25):
     from ai_edge_litert.schema_py_generated import Model
     from tflite_micro import runtime
 
     count = Model.GetRootAs(content).Subgraphs(0).OutputsLength()
-    interpreter, results = runtime.Interpreter.from_bytes(content, arena_size=1 << 25), []
+    interpreter, results = runtime.Interpreter.from_bytes(content, arena_size=arena_size), []
     for feed in feeds:
         for position, value in enumerate(feed):
             interpreter.set_input(value, position)
@@ -109,5 +109,5 @@ def run_wheel(wheel, content, feeds):
     if not has_wheel(wheel):
         pytest.skip(f"no {wheel} wheel on this platform")
     if wheel == "micro":
-        return in_child(_run_micro, content, feeds)
-    return in_child(_run_litert, content, feeds, RESOLVERS[wheel])
+        return in_child(run_micro, content, feeds)
+    return in_child(run_litert, content, feeds, RESOLVERS[wheel])

@@ -11,11 +11,13 @@ from pytflite.commands.check.rules import RULES
 from pytflite.commands.check.rules.rule import Severity
 from pytflite.errors import BadValueError, Error
 from pytflite.format.reader import salvage_model
+from pytflite.format.records import Model
 from pytflite.interpreter.custom import OpsSource
 from pytflite.interpreter.options import run_options
 from pytflite.micro.resolver import resolver_lines
 from pytflite.numerics.profile import PROFILES
 from pytflite.runtime.entry import ModelSource
+from pytflite.runtime.options import RunOptions
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,6 @@ class CheckResult:
         return [finding for finding in self.findings if finding.severity == "error"]
 
 
-@np.errstate(all="ignore")  # a faulty model's numbers may be anything
 def check(
     model: ModelSource, *, target: str = "litert", custom_ops: OpsSource | None = None
 ) -> CheckResult:
@@ -57,8 +58,14 @@ def check(
     if target not in PROFILES:
         raise BadValueError(f"the target must be one of {', '.join(PROFILES)}, not {target!r}")
     options = run_options(target, "numpy", custom_ops=custom_ops)
-    runtime = options.profile.runtime
-    checked = CheckedModel(salvage_model(model), options)
+    return check_records(salvage_model(model), options)
+
+
+@np.errstate(all="ignore")  # a faulty model's numbers may be anything
+def check_records(model: Model, options: RunOptions) -> CheckResult:
+    """The same, for a model that has been read. The options' profile is the target."""
+    target, runtime = options.profile.name, options.profile.runtime
+    checked = CheckedModel(model, options)
     findings = []
     for index in range(len(checked.model.subgraphs)):
         subgraph = CheckedSubgraph(checked, index)
@@ -74,22 +81,26 @@ def _micro_needs(checked: CheckedModel) -> MicroNeeds:
 
 def _apply_rules(subgraph: CheckedSubgraph, runtime: str) -> Iterator[Finding]:
     for rule in RULES.values():
-        for message, node, tensor in rule.find(subgraph) if rule.target in (None, runtime) else ():
-            op = None if node is None else subgraph.record.operators[node].op
+        for fault in rule.find(subgraph) if rule.target in (None, runtime) else ():
+            op = None if fault.node is None else subgraph.record.operators[fault.node].op
+            place = subgraph.index, fault.node, op, fault.tensor
             yield Finding(
-                rule.name, rule.severity, subgraph.index, node, op, tensor, message, rule.remedy
+                rule.name, rule.severity, *place, fault.message, fault.remedy or rule.remedy
             )
 
 
 def _without_follow_ups(subgraph: CheckedSubgraph, findings: list[Finding]) -> list[Finding]:
-    """One finding is enough for a damaged record, or for a refusal that a rule has explained."""
+    """One is enough for a damaged record, a refusal that a rule explains, or a faulty node."""
     explained = {finding.node for finding in findings if RULES[finding.rule].fails_prepare}
+    faulty = {finding.node for finding in findings if finding.severity == "error"}
 
     def is_follow_up(finding: Finding) -> bool:
         if finding.tensor is not None and subgraph.record.tensors[finding.tensor].damage:
             return finding.rule != "invalid-tensor"
         if finding.node is not None and subgraph.record.operators[finding.node].damage:
             return finding.tensor is None and finding.rule != "operator-code"
+        if finding.rule in ("kernel-warning", "native-risk"):
+            return finding.node in faulty
         return finding.rule in ("prepare", "needs-resize") and finding.node in explained
 
     return [finding for finding in findings if not is_follow_up(finding)]

@@ -3,9 +3,11 @@
 from functools import cached_property
 from typing import NoReturn
 
+from pytflite.commands.check.variable_uses import VariableUses
 from pytflite.errors import Error
 from pytflite.format.records import Model, OperatorRecord
-from pytflite.micro.plan import Head, plan_head
+from pytflite.micro.overlaps import harmful_overlaps
+from pytflite.micro.plan import Block, Head, plan_head
 from pytflite.runtime.context import Context, Shared
 from pytflite.runtime.graph import Graph
 from pytflite.runtime.node import Kernel
@@ -70,8 +72,22 @@ class CheckedModel:
         return subgraph == 0 or any(entry.subgraph == subgraph for entry in self.model.signatures)
 
     @cached_property
+    def loop_bodies(self) -> set[int]:
+        operators = (op for subgraph in self.model.subgraphs for op in subgraph.operators)
+        return {op.options.get("body_subgraph_index", 0) for op in operators if op.op == "WHILE"}
+
+    @cached_property
+    def variable_uses(self) -> VariableUses:
+        return VariableUses(self.model)
+
+    @cached_property
     def micro_head(self) -> Head | Error:
         try:
             return plan_head(self.model)
         except Error as error:
             return error
+
+    @cached_property
+    def micro_overlaps(self) -> list[tuple[Block, Block]]:
+        head = self.micro_head
+        return [] if isinstance(head, Error) else list(harmful_overlaps(self.model, head))

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from enum import Enum
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
@@ -14,12 +15,13 @@ from pytflite.errors import Error, LimitError, ModelError, UnsupportedError
 from pytflite.format.records import ABSENT
 from pytflite.kernels.base.tensor_types import QUANTIZED
 from pytflite.kernels.quantization_spec import Constraints, constraints_of
-from pytflite.runtime.declarations import Affine, Declarations
+from pytflite.numerics.profile import Delegate
+from pytflite.runtime.declarations import Affine, Declarations, require_as_declared
 from pytflite.runtime.node import Node
 from pytflite.runtime.registry import declarations_of
-from pytflite.runtime.support import possible_scratch_inputs, tensor_gap
+from pytflite.runtime.support import tensor_gap, unexcused_order_faults
 from pytflite.runtime.tensor import Storage, Tensor, absent_tensor
-from pytflite.runtime.wiring import WiringFault, index_faults, order_faults
+from pytflite.runtime.wiring import index_faults
 
 
 class Blame(Enum):
@@ -33,6 +35,7 @@ class Blame(Enum):
 class CheckedNode(Node):
     """A node whose tensors all exist, with what came of preparing it."""
 
+    subgraph: "CheckedSubgraph"
     is_prepared = False
     refusal: str | None = None  # why Prepare failed
     blame: Blame | None = None
@@ -46,6 +49,17 @@ class CheckedNode(Node):
     def declared(self) -> type[Declarations]:
         """The operator's roles, even if its version is too new or a user's kernel replaces ours."""
         return declarations_of(self.record)
+
+    @cached_property
+    def is_well_formed(self) -> bool:
+        """Whether it has a kernel, and sound operands that the kernel has not refused."""
+        if self.is_prepared or self.blame is Blame.MODEL:
+            return self.is_prepared
+        try:
+            require_as_declared(self.kernel, self.inputs, self.outputs)
+        except Error:
+            return False
+        return self.subgraph.has_sound_operands(self)
 
     @cached_property
     def constraints(self) -> Constraints:
@@ -63,7 +77,10 @@ class CheckedSubgraph:
         self.parent = parent
         self.index = index
         self.record = parent.model.subgraphs[index]
-        self.wiring_faults = [*index_faults(self.record), *self._order_faults()]
+        self.wiring_faults = [
+            *index_faults(self.record),
+            *unexcused_order_faults(self.record, parent.custom_ops),
+        ]
         budget = parent.context.budget
         self.tensors = [Tensor(i, record, budget) for i, record in enumerate(self.record.tensors)]
         self.invalid: dict[Tensor, str] = {}  # records that make no sense, and why
@@ -74,6 +91,7 @@ class CheckedSubgraph:
         self._unverified = set() if is_entry else inputs
         # Tensors whose shapes may follow from the placeholder that is stored for an open axis.
         self._open = {t for t in inputs if has_open_axes(t, has_batch=is_entry)}
+        self._reasons_to_leave: dict[Delegate, list[str | None]] = {}
         self.nodes = list(self._make_nodes())
         self.writer = {tensor: node for node in reversed(self.nodes) for tensor in node.outputs}
         self.readers: dict[Tensor, list[CheckedNode]] = defaultdict(list)
@@ -93,6 +111,32 @@ class CheckedSubgraph:
         """The node at which to report a tensor's fault: its writer, or else its first reader."""
         return self.writer.get(tensor) or next(iter(self.readers[tensor]), None)
 
+    def origin(self, tensor: Tensor) -> CheckedNode | None:
+        """The node that computes the tensor's values, before any that only move or convert them."""
+        node = self.writer.get(tensor)
+        while node and (
+            node.declared.only_converts or tuple(islice(node.declared.same_scale_inputs, 2)) == (0,)
+        ):
+            source = node.optional(0)
+            earlier = self.writer.get(source) if source else None
+            node = earlier if earlier and earlier.index < node.index else None
+        return node
+
+    def reasons_to_leave(self, delegate: Delegate) -> list[str | None]:
+        """For each operator, why the delegate does not run it, or None if it does."""
+        if delegate not in self._reasons_to_leave:
+            self._reasons_to_leave[delegate] = delegate.reasons_to_leave(self.record)
+        return self._reasons_to_leave[delegate]
+
+    def has_sure_shape(self, tensor: Tensor) -> bool:
+        """Whether no run and no resize of an open axis can give it another shape."""
+        return not (tensor.is_dynamic or tensor in self._unverified or tensor in self._open)
+
+    def has_sound_operands(self, node: CheckedNode) -> bool:
+        is_runnable = not (self.parent.gap(node.record) or node.index in self._miswired)
+        tensors = *node.present_inputs, *node.outputs, *node.intermediates
+        return is_runnable and all(map(self.is_sound, tensors))
+
     def is_sound(self, tensor: Tensor) -> bool:
         """Whether a rule may compute with the tensor's shape, scales and data."""
         is_faulty = tensor in self.invalid or tensor in self.unreadable
@@ -105,25 +149,17 @@ class CheckedSubgraph:
             return Affine(tensor.scale, tensor.zero_point)
         return None
 
-    def _order_faults(self) -> Iterator[WiringFault]:
-        """Those of the runtime, less the unwritten inputs that may be a node's working memory."""
-        needs_writer = {
-            (node, index)
-            for node, operator in enumerate(self.record.operators)
-            for position, index in enumerate(operator.inputs)
-            if position not in possible_scratch_inputs(operator, self.parent.custom_ops)
-        }
-        for fault in order_faults(self.record):
-            if fault.rule != "never-written" or (fault.node, fault.tensor) in needs_writer:
-                yield fault
-
     def _make_nodes(self) -> Iterator[CheckedNode]:
         tensors = dict(enumerate(self.tensors)) | {ABSENT: absent_tensor()}
         broken = {fault.node for fault in index_faults(self.record)}
         for index, operator in enumerate(self.record.operators):
             if index not in broken:
                 kernel = self.parent.kernel_for(operator)
-                yield CheckedNode(self.parent.context, self.index, index, operator, kernel, tensors)
+                node = CheckedNode(
+                    self.parent.context, self.index, index, operator, kernel, tensors
+                )
+                node.subgraph = self
+                yield node
 
     def _load(self, tensor: Tensor) -> None:
         if tensor.record.damage:
@@ -169,12 +205,12 @@ class CheckedSubgraph:
         if isinstance(error, LimitError):
             return Blame.LIMIT
         is_open = self._open.intersection(node.outputs) and not isinstance(error, UnsupportedError)
-        return Blame.OPEN_AXES if is_open else Blame.MODEL
+        can_resize = node.context.profile.runtime != "micro"
+        return Blame.OPEN_AXES if is_open and can_resize else Blame.MODEL
 
     def _can_prepare(self, node: CheckedNode) -> bool:
         return (
-            not (self.parent.gap(node.record) or node.index in self._miswired)
-            and all(map(self.is_sound, (*node.present_inputs, *node.outputs, *node.intermediates)))
+            self.has_sound_operands(node)
             and all(map(self._has_known_shape, node.present_inputs))
             and not self._unverified.intersection(map(node.optional, node.kernel.shape_inputs))
         )

@@ -18,17 +18,17 @@ def check_report(result: CheckResult, full: bool) -> Report:
 
 
 def _findings(findings: list[Finding], full: bool) -> Report:
-    by_rule: dict[str, list[Finding]] = {}
+    groups: dict[tuple[str, str], list[Finding]] = {}
     for finding in sorted(findings, key=lambda finding: list(_STYLES).index(finding.severity)):
-        by_rule.setdefault(finding.rule, []).append(finding)
-    for rule, group in by_rule.items():
+        groups.setdefault((finding.rule, finding.remedy), []).append(finding)
+    for (rule, remedy), group in groups.items():
         yield Line(f"{group[0].severity}: {rule}", _STYLES[group[0].severity])
         shown = group if full else group[:_SHOWN_PER_RULE]
         for finding in shown:
             yield f"  {_place(finding)}{finding.message}"
         if hidden := len(group) - len(shown):
             yield f"  and {hidden:,} more, which --full lists"
-        yield Line(f"  remedy: {group[0].remedy}", "dim")
+        yield Line(f"  remedy: {remedy}", "dim")
         yield ""
 
 

@@ -142,14 +142,28 @@ def _micro_plan(model: Model) -> MemoryPlan:
 
 def _timeline(model: Model, places: Sequence[Place], head: Sequence[PlacedBuffer]) -> list[Moment]:
     changes = [0] * (len(places) + 1)
-    for buffer in head:
-        changes[max(buffer.first, 0)] += buffer.size
-        changes[buffer.last + 1] -= buffer.size
+    # An offline plan may put buffers over each other, as Vela does, and shared bytes count once.
+    fixed: list[list[PlacedBuffer]] = [[] for _ in places]
+    for buffer in sorted(head, key=lambda buffer: buffer.offset):
+        if buffer.is_offline:
+            for alive in fixed[max(buffer.first, 0) : buffer.last + 1]:
+                alive.append(buffer)
+        else:
+            changes[max(buffer.first, 0)] += buffer.size
+            changes[buffer.last + 1] -= buffer.size
     timeline = []
     for time, ((subgraph, node), live) in enumerate(zip(places, accumulate(changes), strict=False)):
         op = None if node is None else model.subgraphs[subgraph].operators[node].op
-        timeline.append(Moment(time, subgraph, node, op, live))
+        timeline.append(Moment(time, subgraph, node, op, live + _covered_bytes(fixed[time])))
     return timeline
+
+
+def _covered_bytes(by_offset: Sequence[PlacedBuffer]) -> int:
+    covered = end = 0
+    for buffer in by_offset:
+        covered += max(buffer.offset + buffer.size - max(buffer.offset, end), 0)
+        end = max(end, buffer.offset + buffer.size)
+    return covered
 
 
 def _peak(timeline: Sequence[Moment], head: Sequence[PlacedBuffer], size: int) -> Moment:

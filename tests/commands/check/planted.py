@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pytflite.format.enums import TensorType as T
+from pytflite.format.offline_plan import with_offline_plan
 from pytflite.format.options import Options
 from pytflite.format.records import Quantization, Signature
 from tests.support.build import Net, const, given, out, rand
@@ -123,6 +124,52 @@ def product(scale):
     return single("BATCH_MATMUL", [rand("int8", (3, 4)), weights], out("int8", (3, 2)))
 
 
+def dense(per_channel):
+    inputs, y = layer("int8", (2, 8), (4, 8), per_channel=per_channel)
+    return single("FULLY_CONNECTED", inputs, replace(y, shape=(2, 4)))
+
+
+def planned(*offsets):
+    """Its four tensors of 32 bytes at these offsets: x, x reshaped, -x, and that less x."""
+    net, flat = Net(), out("float32", (8,))
+    view = net.op("RESHAPE", [net.input(ROWS)], flat, new_shape=(8,))
+    result = net.op("SUB", [net.op("NEG", [view], flat), view], flat)
+    return with_offline_plan(net.model(result), [offsets])
+
+
+def attention(mask, total_scale=0.15, op="ADD"):
+    """Scores within -6.4..6.4, then `op` with what `mask` makes in the net, and a softmax."""
+    net, square = Net(), rand("int8", (4, 4))
+    scores = net.op("BATCH_MATMUL", [square, square], out("int8", (4, 4), scale=0.05))
+    total = out("int8", (4, 4), scale=total_scale)
+    keep = [rand("bool", (4, 4))] if op != "ADD" else []
+    masked = net.op(op, [*keep, scores, mask(net)], total)
+    weights = out("int8", (4, 4), scale=1 / 256, zero_point=-128)
+    return net.model(net.op("SOFTMAX", [masked], weights, beta=1.0))
+
+
+def selected(depth):
+    """0 where a position is kept, and -depth elsewhere."""
+    form = {"scale": depth / 255, "zero_point": 127}
+    ends = [const(end, "int8", **form) for end in (127, -128)]
+    return lambda net: net.op(
+        "SELECT_V2", [rand("bool", (4, 4)), *ends], out("int8", (4, 4), **form)
+    )
+
+
+def fed(depth):
+    return lambda net: rand("int8", (1, 4), scale=depth / 255, zero_point=127)
+
+
+def filling(steps):
+    return attention(lambda net: const(steps, "int8", scale=0.05), 0.05, "SELECT_V2")
+
+
+def causal(depth):
+    steps = np.where(np.tri(4), 127, -128)
+    return attention(lambda net: const(steps, "int8", scale=depth / 255, zero_point=127))
+
+
 def signed(model, tensor):
     return replace(model, signatures=(Signature("f", 0, {"x": tensor}, {}),))
 
@@ -131,6 +178,7 @@ INT8, INT16, FLOAT = map(classifier, ("int8", "int16", "float32"))
 _CONV, _POOL, _SOFTMAX = INT8.subgraphs[0].operators
 _STORED_WEIGHTS = bytes(INT8.subgraphs[0].tensors[WEIGHTS].data)
 _MASKED = single("ADD", [ROWS, const(rand("float32", (4,)))], like(ROWS))
+_SCALED = single("MUL", [ROWS, const(rand("float32", (4,)))], like(ROWS))
 _NEGATED = single("NEG", [ROWS], like(ROWS))
 _DETOUR = [("DEQUANTIZE", "float32"), ("SIN", "float32"), ("QUANTIZE", "int8")]
 
@@ -168,7 +216,12 @@ STRUCTURE = [
     in_int8("prepare", 0, None, _conv_options(stride_w=0)),
     in_int8("prepare", 0, None, _conv_options(padding=7)),
     in_int8("unknown-activation", 0, None, _conv_options(fused_activation_function=77)),
-    Planted("kernel-warning", 0, None, product(0.01), product([0.01, 0.02])),
+    Planted("litert-variant", 0, None, product(0.01), product([0.01, 0.02])),
+    in_int8("litert-operator", 1, None, with_node(INT8, 1, op="FlexErf", is_custom=True)),
+    in_int8("litert-operator", 1, None, with_node(INT8, 1, version=99)),
+    in_int8("native-risk", 0, None, requantized(INT8, CONVOLVED, 1e-9)),
+    Planted("leaves-delegate", 0, None, _NEGATED, single("SIGN", [ROWS], like(ROWS)), "xnnpack"),
+    Planted("non-finite-weights", 0, 1, _SCALED, filled(_SCALED, 1, -np.inf)),
     Planted("prepare", 0, None, reshaped((1, 8), (-1, 8)), reshaped((1, 7), (-1, 7))),
     Planted("needs-resize", 0, None, reshaped((1, 8)), reshaped((1, 1), (1, -1))),
     Planted("needs-resize", 0, None, reshaped((8,)), reshaped((1,), (-1,))),
@@ -207,12 +260,20 @@ QUANTIZATION = [
     ),
 ]
 QUALITY = [
+    Planted("lost-mask", 2, 6, attention(selected(30)), attention(selected(1e-9))),
+    Planted("lost-mask", 2, 6, attention(selected(30)), attention(selected(1e4), 1e4 / 255)),
+    Planted("lost-mask", 1, 3, attention(fed(30)), attention(fed(1e-4))),
+    Planted("lost-mask", 1, 4, filling(-128), filling(0)),
+    Planted("blank-mask", 1, 3, causal(30), causal(1e-9)),
     Planted("float-island", 1, None, chain(*_DETOUR[:2]), chain(*_DETOUR)),
     Planted("needless-conversion", 1, 1, chain(("QUANTIZE", "int8")), chain(*_DETOUR[::2])),
     in_int8("empty-range", 0, CONVOLVED, requantized(INT8, CONVOLVED, 1e-30)),
     Planted("concatenation-ranges", 2, 3, detector(reach=2), detector(reach=416)),
 ]
 MICRO = [
+    on_micro("micro-old-release", 0, None, dense(per_channel=False), dense(per_channel=True)),
+    on_micro("micro-overlap", 1, 2, planned(0, 0, 32, 32), planned(0, 0, 0, 32)),
+    on_micro("micro-overlap", 2, 3, planned(0, 32, 0, 32), planned(0, 32, 64, 48)),
     on_micro("micro-operator", 0, None, _NEGATED, single("SIGN", [ROWS], like(ROWS))),
     on_micro("micro-operator", 0, None, _NEGATED, with_node(_NEGATED, 0, is_custom=True)),
     on_micro("micro-type", 0, X, INT8, classifier("uint8")),

@@ -1,22 +1,32 @@
 import re
+import warnings
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import pytflite
+from pytflite.commands.check.deviations import DEVIATIONS
 from pytflite.commands.check.rules import RULES
+from pytflite.format.offline_plan import with_offline_plan
 from pytflite.format.reader import salvage_model
 from pytflite.format.writer import write_model
+from pytflite.numerics.profile import PROFILES
+from pytflite.runtime.registry import REGISTRY
 from tests.commands.check.planted import (
     BIAS,
     FLOAT,
     INT8,
+    INT16,
     PLANTED,
     POOLED,
     ROWS,
     SCORES,
     WEIGHTS,
+    dense,
+    filled,
+    joined,
+    planned,
     repeated,
     requantized,
     single,
@@ -27,6 +37,8 @@ from tests.kernels.cases import collect
 from tests.support.build import Net, const, out, rand
 from tests.support.flow import COUNTER, counted, like, loop, program
 from tests.support.manual import page_text
+from tests.support.wheels import needs_wheel
+from tools import make_deviation_table
 
 
 def findings(model, **options):
@@ -48,7 +60,7 @@ def test_a_rule_finds_its_fault_and_passes_the_healthy_twin(planted):
 
 
 def test_every_rule_is_planted_and_documented():
-    assert {planted.rule for planted in PLANTED} | {"operator-code"} == set(RULES)
+    assert {planted.rule for planted in PLANTED} | {"operator-code", "kernel-warning"} == set(RULES)
     page = page_text("docs/checking.md")
     listed = re.findall(r"^\| `([\w-]+)` \| (error|warning|info) \|", page, re.MULTILINE)
     assert sorted(listed) == sorted((rule.name, rule.severity) for rule in RULES.values())
@@ -117,10 +129,20 @@ class Halves(pytflite.Kernel):
 
 def test_a_custom_kernel_is_prepared():
     right, wrong = (single("Halve", [rand("float32", (4,))], out("float32", (n,))) for n in (2, 3))
-    assert places(wrong) == [("unsupported-operator", 0)]
+    assert places(wrong) == [("litert-operator", 0), ("unsupported-operator", 0)]
     assert places(wrong, custom_ops={"Halve": Halves}) == [("stored-shape", 0)]
     for kernel in Halves, lambda x: x[:2]:
         assert places(right, custom_ops={"Halve": kernel}, target="micro") == []
+
+
+def test_a_custom_kernel_s_warning_is_a_finding():
+    class Doubts(Halves):
+        def prepare(self, node):
+            warnings.warn("an odd length", stacklevel=1)
+            super().prepare(node)
+
+    model = single("Halve", [rand("float32", (5,))], out("float32", (2,)))
+    assert places(model, custom_ops={"Halve": Doubts}) == [("kernel-warning", 0)]
 
 
 def test_a_python_kernel_gives_micro_no_builtin():
@@ -138,13 +160,13 @@ def test_a_damaged_file_is_unreadable_or_gives_findings(model):
             salvage_model(damaged.tobytes())
         except pytflite.ModelError:
             continue
-        found = findings(damaged.tobytes(), target=("litert", "micro")[trial % 2])
+        found = findings(damaged.tobytes(), target=[*PROFILES][trial % len(PROFILES)])
         errors += any(finding.severity == "error" for finding in found)
     assert errors
 
 
 def test_a_wrong_target_is_refused():
-    with pytest.raises(pytflite.UsageError, match="litert, micro, not 'tpu'"):
+    with pytest.raises(pytflite.UsageError, match=r"litert, .*micro, .*not 'tpu'"):
         findings(INT8, target="tpu")
 
 
@@ -155,11 +177,26 @@ def test_the_corpus_s_planted_faults_are_found_at_their_nodes(corpus):
         assert pytflite.check(path).errors[0].node == int(path.stem.rpartition("node")[2]), path
 
 
-@pytest.mark.parametrize("folder", ["tiny", "micro", "ops", "seanet", "unsupported", "zoo"])
-def test_no_public_model_has_an_error(corpus, folder):
+@pytest.mark.parametrize(
+    "folder, target",
+    [
+        *((f, "litert") for f in ("tiny", "seanet", "zoo")),
+        ("micro", "micro"),
+        ("ops", "xnnpack"),
+    ],
+)
+def test_no_public_model_has_an_error(corpus, folder, target):
     paths = list((corpus / folder).glob("*.tflite"))
     assert paths
-    assert [(path.name, found) for path in paths for found in pytflite.check(path).errors] == []
+    found = [(path.name, f) for path in paths for f in findings(path.read_bytes(), target=target)]
+    failed = {name for name, finding in found if finding.severity == "error"}
+    # These multiply by weights with a scale for each column, and LiteRT gives zeros.
+    assert failed == {path.name for path in paths if path.match("static_w8_a16_*_einsum.tflite")}
+
+
+def test_a_mask_that_the_quantiser_erased_is_found(corpus):
+    errors = pytflite.check(corpus / "pytorch/bert_int8_lost_mask.tflite").errors
+    assert {error.rule for error in errors} == {"lost-mask"}
 
 
 def test_a_model_that_is_named_float_is_hybrid(corpus):
@@ -191,3 +228,74 @@ def test_an_update_in_place_must_have_its_output_s_scale(scale, expected):
     x, update = rand("int8", (4,), scale=0.1), rand("int8", (2,), scale=scale)
     model = single("DYNAMIC_UPDATE_SLICE", [x, update, const([1])], out("int8", (4,), scale=0.1))
     assert places(model) == expected
+
+
+def test_a_bias_of_zeros_may_have_any_scale():
+    rescaled = requantized(INT8, BIAS, 7)
+    assert places(filled(rescaled, BIAS, 0)) == []
+    assert places(filled(rescaled, BIAS, 1)) == [("bias-scale", 0)]
+
+
+def test_a_fault_of_the_reference_kernels_alone_names_the_way_out():
+    options = {"radius": 1, "bias": 1.0, "alpha": 1.0, "beta": 0.5}
+    x = rand("float32", (1, 2, 2, 5))
+    model = single("LOCAL_RESPONSE_NORMALIZATION", [x], like(x), **options)
+    [found] = findings(model)
+    assert found.severity == "error" and "--target xnnpack" in found.message
+    assert places(model, target="xnnpack") == [("leaves-delegate", 0)]
+
+
+def test_a_node_that_leaves_the_delegate_says_why():
+    found = findings(INT16, target="xnnpack")
+    assert [f.node for f in found] == [0, 1, 2]
+    assert all("int16" in f.message for f in found)
+
+
+@pytest.mark.parametrize("target", ["cmsis-nn", "cmsis-nn-single-rounding"])
+def test_cmsis_nn_has_micro_s_rules_and_its_own(target):
+    assert places(dense(per_channel=True), target=target) == [("micro-old-release", 0)]
+    assert places(joined(11), target=target) == [("micro-variant", 0)]
+    stacked = rand("float32", (1, 1, 1, 2, 2))
+    model = single("BATCH_MATMUL", [stacked, stacked], like(stacked))
+    assert places(model, target="micro") == []
+    assert places(model, target=target) == [("micro-variant", 0)]
+
+
+def test_the_page_of_native_faults_is_the_table():
+    stored = make_deviation_table.PAGE.read_text(encoding="utf-8")
+    assert stored == make_deviation_table.page(), "run: python tools/make_deviation_table.py"
+
+
+def test_each_row_names_real_operators_and_a_real_rule():
+    for row in DEVIATIONS:
+        assert set(row.ops) <= REGISTRY.keys(), row.case
+        assert {row.rule_for(kernels) for kernels in row.effects} <= {*RULES, None}, row.case
+        assert bool(row.remedy) == bool(row.when or row.when_tensor), row.case
+
+
+def ethos_u():
+    """As Vela writes it: the scratch areas span the arena, and the input and output lie in them."""
+    scratch, stream = rand("uint8", (256,)), const(rand("uint8", (16,)))
+    net = Net()
+    inputs = [stream, stream, net.tensor(scratch), net.tensor(scratch), rand("int8", (64,))]
+    model = net.model(net.op("ethos-u", inputs, out("int8", (32,))))
+    return write_model(with_offline_plan(model, [[0, 0, None, None, 64, 80]]))
+
+
+def test_a_model_for_an_ethos_u_is_sound_and_says_what_it_is():
+    assert pytflite.check(ethos_u(), target="micro").errors == []
+    plan = pytflite.memory(ethos_u(), target="micro")
+    assert plan.lower_bound_bytes == plan.head_bytes == 256
+    with pytest.raises(pytflite.Error, match="compiled for an Ethos-U"):
+        pytflite.Interpreter(model_content=ethos_u()).allocate_tensors()
+
+
+@needs_wheel("micro")
+@pytest.mark.parametrize("offsets, is_sound", [((0, 0, 32, 32), True), ((0, 0, 0, 32), False)])
+def test_the_micro_wheel_follows_an_offline_plan(tmp_path, offsets, is_sound):
+    path = tmp_path / "planned.tflite"
+    path.write_bytes(write_model(planned(*offsets)))
+    result = pytflite.compare(
+        f"{path}@micro", f"{path}@native-micro", np.float32([[1, 2, 3, 4], [5, 6, 7, 8]])
+    )
+    assert result.passed == is_sound

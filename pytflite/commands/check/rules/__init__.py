@@ -5,9 +5,21 @@ from pytflite.commands.check.rules import (  # isort: skip
     layers,
     nodes,
     micro,
+    native,
     quality,
+    masks,
     structure,
 )
 from pytflite.commands.check.rules.rule import RULES
 
-__all__ = ["RULES", "layers", "micro", "nodes", "quality", "quantization", "structure"]
+__all__ = [
+    "RULES",
+    "layers",
+    "masks",
+    "micro",
+    "native",
+    "nodes",
+    "quality",
+    "quantization",
+    "structure",
+]

@@ -10,7 +10,7 @@ from pytflite.format.enums import TensorType as T
 from pytflite.kernels.base.tensor_types import QUANTIZED
 from pytflite.kernels.linear.weighted_sums import Operands
 from pytflite.kernels.quantization_spec import INT8_WEIGHT_LIMIT, IntegerLayer
-from pytflite.micro.extensions import extra_bias_types
+from pytflite.micro.operators import extra_bias_types
 
 _SCALE_TOLERANCE = 1e-3  # relative; far above the rounding of a float32 product
 
@@ -102,7 +102,11 @@ def bias_scale(subgraph: CheckedSubgraph) -> Faults:
             continue
         if found.size in (1, layer.channels):
             found, wanted = np.broadcast_arrays(found, x.scale * layer.weight_scales())
-            if (wrong := np.flatnonzero(abs(found / wanted - 1) > _SCALE_TOLERANCE)).size:
+            is_wrong = abs(found / wanted - 1) > _SCALE_TOLERANCE
+            if bias.is_constant and bias.size == layer.channels:  # zero is zero on any scale
+                is_used = bias.data.ravel() != 0
+                is_wrong &= is_used if found.size > 1 else is_used.any()
+            if (wrong := np.flatnonzero(is_wrong)).size:
                 first = wrong[0]
                 where = f" in channel {first} ({wrong.size} differ)" if found.size > 1 else ""
                 message = (

@@ -1,4 +1,4 @@
-"""Where TFLite Micro and LiteRT differ in what they run. The facts are in `pytflite.micro`."""
+"""What TFLite Micro asks of operators, types, shapes and memory. `pytflite.micro` has the facts."""
 
 import math
 
@@ -7,21 +7,8 @@ from pytflite.commands.check.rules.nodes import contradicts_stored_shape, missha
 from pytflite.commands.check.rules.rule import RECONVERT, Fault, Faults, at, in_tensor, named, rule
 from pytflite.errors import Error
 from pytflite.micro import operators
-from pytflite.micro.extensions import micro_only_feature, missing_scale_axis
-from pytflite.micro.variants import missing_variants
 
 _FIX_SHAPES = "Convert the model with every size fixed, the batch's too."
-
-
-@rule("micro-only", "warning", "Check with --target micro, if that is its use.", target="litert")
-def micro_only(subgraph: CheckedSubgraph) -> Faults:
-    for node in subgraph.nodes:
-        if feature := micro_only_feature(node):
-            yield at(node, None, f"TFLite Micro runs {feature}, and LiteRT does not")
-    for tensor in subgraph.tensors:
-        if (axis := missing_scale_axis(tensor)) is not None:
-            message = f"{named(tensor)} has one axis, and its scales name axis {axis}"
-            yield in_tensor(subgraph, tensor, f"{message}, which LiteRT refuses")
 
 
 @rule(
@@ -61,13 +48,6 @@ def micro_hybrid(subgraph: CheckedSubgraph) -> Faults:
         if weights := operators.hybrid_weights(node):
             found = f"the layer is hybrid, with a float32 input and {weights.type} weights"
             yield at(node, weights, f"{found}, which TFLite Micro cannot run")
-
-
-@rule("micro-variant", "error", "Convert a plainer form of the layer.", target="micro")
-def micro_variant(subgraph: CheckedSubgraph) -> Faults:
-    for node in subgraph.nodes:
-        if listed := " or with ".join(missing_variants(node)):
-            yield at(node, None, f"TFLite Micro cannot compute this operator with {listed}")
 
 
 @rule("micro-constant-input", "error", _FIX_SHAPES, target="micro")
@@ -126,3 +106,16 @@ def micro_stored_shape(subgraph: CheckedSubgraph) -> Faults:
 def micro_arena(subgraph: CheckedSubgraph) -> Faults:
     if subgraph.index == 0 and isinstance(error := subgraph.parent.micro_head, Error):
         yield Fault(f"the arena cannot be planned: {error}")
+
+
+@rule("micro-overlap", "error", "Plan the memory again, or remove the plan.", target="micro")
+def micro_overlap(subgraph: CheckedSubgraph) -> Faults:
+    for first, second in subgraph.parent.micro_overlaps:
+        if second.subgraph == subgraph.index and second.tensor is not None:
+            tensor = subgraph.tensors[second.tensor]
+            other = f" of subgraph {first.subgraph}" * (first.subgraph != second.subgraph)
+            message = (
+                f"the offline plan puts {named(tensor)} at offset {second.offset:,}, over tensor "
+                f"{first.tensor}{other} at {first.offset:,}, which is still in use"
+            )
+            yield in_tensor(subgraph, tensor, message)

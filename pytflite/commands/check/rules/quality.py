@@ -1,15 +1,9 @@
 """Conversions that are valid, and that cost accuracy or speed."""
 
-from collections.abc import Iterable, Mapping
-from itertools import product
-from typing import NamedTuple
-
-import numpy as np
-
 from pytflite.commands.check.checked_subgraph import CheckedNode, CheckedSubgraph
+from pytflite.commands.check.real_ranges import real_ranges
 from pytflite.commands.check.rules.rule import Faults, at, named, rule
 from pytflite.kernels.base.tensor_types import QUANTIZED
-from pytflite.kernels.quantization_spec import same_scale_inputs
 from pytflite.runtime.tensor import Tensor
 
 _FEW_LEVELS = 8
@@ -67,31 +61,13 @@ def needless_conversion(subgraph: CheckedSubgraph) -> Faults:
                     yield at(node, tensor, f"it undoes the {before.op} at node {before.index}")
 
 
-@rule(
-    "empty-range",
-    "warning",
-    "Calibrate on data that reaches this tensor, or prune the branch.",
-    fails_prepare=True,
-)
+@rule("empty-range", "warning", "Calibrate on data that reaches this tensor, or prune the branch.")
 def empty_range(subgraph: CheckedSubgraph) -> Faults:
     """Only a warning: whatever integers a runtime writes there, they all stand for about 0."""
     for tensor, node in subgraph.writer.items():
         if (found := subgraph.affine(tensor)) and found.scale < _VANISHING_SCALE:
             message = f"{named(tensor)} has the scale {found.scale:.3g}, so it can hold only zeros"
-            refusal = f", and pytflite refuses the node: {node.refusal}" if node.refusal else ""
-            yield at(node, tensor, message + refusal)
-
-
-class _Range(NamedTuple):
-    low: float
-    high: float
-
-    @property
-    def width(self) -> float:
-        return self.high - self.low
-
-    def __str__(self) -> str:
-        return f"{self.low:.3g}..{self.high:.3g}"
+            yield at(node, tensor, message)
 
 
 @rule(
@@ -100,7 +76,7 @@ class _Range(NamedTuple):
     "Make the parts separate outputs, or bring them to like ranges before they are joined.",
 )
 def concatenation_ranges(subgraph: CheckedSubgraph) -> Faults:
-    ranges = _real_ranges(subgraph)
+    ranges = real_ranges(subgraph)
     for node in subgraph.nodes:
         if node.op != "CONCATENATION" or not node.outputs:
             continue
@@ -118,41 +94,3 @@ def concatenation_ranges(subgraph: CheckedSubgraph) -> Faults:
                 f"{ranges[wide]}: their shared scale leaves the first {levels:.2g} steps"
             )
             yield at(node, narrow, message)
-
-
-def _real_ranges(subgraph: CheckedSubgraph) -> dict[Tensor, _Range]:
-    """Bounds on the real values of each quantised tensor, and of floats where they are known.
-
-    Converters give a concatenation's inputs its own scale, so their parameters hide how little of
-    the range they use. The nodes that write them can still tell.
-    """
-    ranges = {}
-    for tensor in subgraph.tensors:
-        if found := subgraph.affine(tensor):
-            limits = np.iinfo(tensor.dtype)
-            ends = (found.scale * (end - found.zero_point) for end in (limits.min, limits.max))
-            ranges[tensor] = _Range(*ends)
-    for node in subgraph.nodes:
-        if bound := _bound_on_outputs(node, ranges):
-            for output in node.outputs:
-                low, high = np.clip(bound, *ranges.get(output, bound)).tolist()
-                ranges[output] = _Range(low, high)
-    return ranges
-
-
-def _bound_on_outputs(node: CheckedNode, ranges: Mapping[Tensor, _Range]) -> _Range | None:
-    if node.declared.output_range:
-        return _Range(*node.declared.output_range)
-    sources = [node.tensors[index] for index in same_scale_inputs(node.record)]
-    if node.declared.only_converts or node.op == "MUL":
-        sources = node.present_inputs
-    if not sources or not all(tensor in ranges for tensor in sources):
-        return None
-    if node.op == "MUL":
-        return _span(a * b for a, b in product(ranges[sources[0]], ranges[sources[-1]]))
-    return _span(end for tensor in sources for end in ranges[tensor])
-
-
-def _span(values: Iterable[float]) -> _Range:
-    ordered = sorted(values)
-    return _Range(ordered[0], ordered[-1])

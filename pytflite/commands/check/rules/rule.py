@@ -16,6 +16,7 @@ class Fault(NamedTuple):
     message: str
     node: int | None = None
     tensor: int | None = None
+    remedy: str = ""  # in place of the rule's
 
 
 Faults = Iterator[Fault]

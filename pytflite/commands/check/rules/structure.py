@@ -15,9 +15,7 @@ from pytflite.runtime.support import tensor_gap
 from pytflite.runtime.tensor import Storage, Tensor
 from pytflite.runtime.wiring import signature_faults
 
-_RUN_ELSEWHERE = (
-    "The model may be sound. Run it with a native runtime, or pass a kernel with --ops."
-)
+_RUN_ELSEWHERE = "Run it with a runtime that has the operator, or pass a kernel with --ops."
 
 
 def _wiring(name: str, subgraph: CheckedSubgraph) -> Faults:
@@ -126,8 +124,13 @@ def dead_node(subgraph: CheckedSubgraph) -> Faults:
             yield at(node, None, "no output depends on this node")
 
 
-@rule("non-finite-weights", "error", "See if training diverged, or a weight overflowed float16.")
+@rule(
+    "non-finite-weights",
+    "error",
+    "See if training diverged, or a value overflowed float16. For a mask, use a finite value.",
+)
 def non_finite_weights(subgraph: CheckedSubgraph) -> Faults:
+    """A constant that is multiplied counts as weights: infinity times 0 is NaN."""
     return (fault for is_weight, fault in _non_finite_constants(subgraph) if is_weight)
 
 
@@ -147,7 +150,13 @@ def _non_finite_constants(subgraph: CheckedSubgraph) -> Iterator[tuple[bool, Fau
 
 
 def _layer_weighted_by(subgraph: CheckedSubgraph, constant: Tensor) -> CheckedNode | None:
-    readers = subgraph.readers[constant]
-    converted = [t for node in readers if node.declared.only_converts for t in node.outputs]
-    readers = readers + [node for tensor in converted for node in subgraph.readers[tensor]]
-    return next((node for node in readers if node.declared.weights_input is not None), None)
+    readers, seen = list(subgraph.readers[constant]), set()
+    for node in readers:  # which grows by those that read a converted or reshaped copy
+        if node not in seen and all(output.is_constant for output in node.outputs):
+            seen.add(node)
+            copies = (
+                t for t in node.outputs if t.dtype.kind in "fc" and not np.isfinite(t.data).all()
+            )
+            readers += (reader for copy in copies for reader in subgraph.readers[copy])
+    multiplying = (n for n in readers if n.declared.weights_input is not None or n.op == "MUL")
+    return next(multiplying, None)

@@ -69,17 +69,31 @@ def _run_litert(
 
 
 def _micro(job: Job, feed: Arrays) -> Arrays:
+    """Micro cannot both follow an offline plan and keep every tensor.
+
+    So the outputs of such a model come from the file as it is, and the rest from a copy.
+    """
+    keeping = _run_micro(job, job["unplanned"] or job["content"], feed, preserve=True)
+    arrays = {i: np.array(keeping.GetTensor(i, 0)["tensor_data"]) for i in job["tensors"]}
+    if job["unplanned"]:
+        planned = _run_micro(job, job["content"], feed, preserve=False)
+        arrays |= {i: np.array(planned.get_output(at)) for at, i in enumerate(job["graph_outputs"])}
+    return arrays
+
+
+def _run_micro(job: Job, content: bytes, feed: Arrays, preserve: bool) -> Any:
     from tflite_micro import runtime
 
+    modes = runtime.InterpreterConfig
     interpreter = runtime.Interpreter.from_bytes(
-        job["content"],
+        content,
         arena_size=job["arena_size"],
-        intrepreter_config=runtime.InterpreterConfig.kPreserveAllTensors,  # sic
+        intrepreter_config=modes.kPreserveAllTensors if preserve else modes.kAllocationRecording,
     )
     for position, index in enumerate(job["inputs"]):
         interpreter.set_input(np.array(feed[index], order="C"), position)
     interpreter.invoke()
-    return {i: np.array(interpreter.GetTensor(i, 0)["tensor_data"]) for i in job["tensors"]}
+    return interpreter
 
 
 class NativeRuntime(NamedTuple):
@@ -87,13 +101,16 @@ class NativeRuntime(NamedTuple):
     run: Callable[[Job, Arrays], Arrays]
     numerics: str  # the profile under which pytflite stands in for it
     has_signatures: bool = True  # if not, it runs only the first subgraph
+    reads_offline_plan: bool = False  # so its job has a copy of the model without one
     keeps_only_outputs: bool = False  # so its job has a copy of the model with more of them
 
 
 NATIVE_RUNTIMES = {
     "native-litert": NativeRuntime("ai_edge_litert", _litert, "litert"),
-    "native-xnnpack": NativeRuntime("ai_edge_litert", _xnnpack, "litert", keeps_only_outputs=True),
-    "native-micro": NativeRuntime("tflite_micro", _micro, "micro", has_signatures=False),
+    "native-xnnpack": NativeRuntime("ai_edge_litert", _xnnpack, "xnnpack", keeps_only_outputs=True),
+    "native-micro": NativeRuntime(
+        "tflite_micro", _micro, "micro", has_signatures=False, reads_offline_plan=True
+    ),
 }
 
 

@@ -20,6 +20,7 @@ from pytflite.commands.compare.sides.tflite_side import InterpretedSide, TfliteS
 from pytflite.errors import BadValueError, MissingExtraError
 from pytflite.files import FilePath
 from pytflite.format import edit
+from pytflite.format.offline_plan import OFFLINE_PLAN
 from pytflite.format.writer import write_model
 from pytflite.runtime.entry import Entry
 
@@ -115,12 +116,21 @@ class NativeSide(TfliteSide):
             # When every tensor is preserved, neither they nor scratch buffers share memory.
             "arena_size": 8 * stored + _SPARE_ARENA,
         }
+        if self._native.reads_offline_plan:
+            job |= self._unplanned()
         return job | self._exposed() if self._native.keeps_only_outputs else job
 
     def _is_computed(self, tensor: SideTensor) -> bool:
         """LiteRT does not write those outputs of a loop that nothing reads."""
         is_read = bool(self.readers[tensor]) or tensor in self.outputs.values()
         return tensor.op != INPUT and (is_read or tensor.op != "WHILE")
+
+    def _unplanned(self) -> dict[str, Any]:
+        if OFFLINE_PLAN not in self.model.metadata:
+            return {"unplanned": None}
+        metadata = {k: v for k, v in self.model.metadata.items() if k != OFFLINE_PLAN}
+        copy = replace(self.model, metadata=metadata, attached_zip=b"", losses=())
+        return {"unplanned": write_model(copy), "graph_outputs": self.model.subgraphs[0].outputs}
 
     def _exposed(self) -> dict[str, Any]:
         """Unpacked weights stay inside, or the delegate would turn their layers down."""
