@@ -5,12 +5,13 @@ import importlib
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from queue import SimpleQueue
 from types import ModuleType
 from typing import TypeVar
 
+S = TypeVar("S")
 T = TypeVar("T")
 
 _changed = threading.Condition()
@@ -53,6 +54,28 @@ def uninterrupted(work: Callable[[], T]) -> T:
     if isinstance(result := outcome.get(), BaseException):
         raise result
     return result
+
+
+def map_on_threads(work: Callable[[S], T], items: Sequence[S], most_threads: int) -> list[T]:
+    """`map`, on this thread and on others as far as there are processors and threads to be had."""
+    results: dict[int, T] = {}
+    waiting = enumerate(items)
+    ended: SimpleQueue[BaseException | None] = SimpleQueue()
+
+    def serve() -> None:
+        try:
+            for number, item in waiting:
+                results[number] = work(item)
+            ended.put(None)
+        except BaseException as error:  # noqa: BLE001  (the caller raises it)
+            ended.put(error)
+
+    threads = min(most_threads, usable_processors(), len(items))
+    helpers = sum(start_thread(serve, daemon=False) for _ in range(threads - 1))
+    serve()
+    for error in filter(None, [ended.get() for _ in range(helpers + 1)]):
+        raise error
+    return [results[number] for number in range(len(items))]
 
 
 def start_thread(work: Callable[[], object], daemon: bool) -> bool:

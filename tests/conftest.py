@@ -37,6 +37,12 @@ def backend(request):
     return request.param
 
 
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    """For a test that changes how nodes are lowered, which no key can tell."""
+    monkeypatch.setenv("PYTFLITE_CACHE", str(tmp_path / "cache"))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _own_code_cache(tmp_path_factory):
     os.environ["PYTFLITE_CACHE"] = str(tmp_path_factory.mktemp("cache"))

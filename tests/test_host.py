@@ -134,7 +134,8 @@ def test_arms_dot_product_is_asked_of_the_system(monkeypatch, capabilities, has_
         def __init__(self, name):
             self.getauxval = lambda kind: {16: capabilities}[kind.value]
 
-    monkeypatch.setattr(targets.llvm, "get_process_triple", lambda: "aarch64-unknown-linux-gnu")
+    monkeypatch.setattr(targets.elf, "IS_SUPPORTED", False)
+    monkeypatch.setattr("llvmlite.binding.get_process_triple", lambda: "aarch64-unknown-linux-gnu")
     monkeypatch.setattr(targets.ctypes, "CDLL", Libc)
     assert ("neon-dot" in targets.available_targets.__wrapped__()) == has_dot
 

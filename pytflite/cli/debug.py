@@ -13,7 +13,7 @@ from pytflite.interpreter.options import run_options
 
 def command(model: options.Model, inputs: options.GivenInputs, running: options.Running) -> None:
     """Step through a model node by node, with commands from a terminal or a pipe."""
-    session = Session(model, inputs, run_options(**running))
+    session = Session(model, inputs, run_options(**running, invokes=1))
     stepper = Stepper(session, [model, running["custom_ops"], *files_of(inputs)])
     if sys.stdin.isatty():
         stepper.converse()

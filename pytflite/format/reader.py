@@ -112,7 +112,7 @@ def _read_model(root: Table, content: bytes) -> Model:
         attached_zip=content if _ends_in_zip(content, buffers) else b"",
         losses=tuple(sorted(root.file.losses)),  # last, once every table has been read
     )
-    return with_cards(model)
+    return with_cards(model).as_read_from(content)
 
 
 def _read_unnamed_metadata(root: Table, buffers: Sequence[_Buffer]) -> tuple[bytes, ...]:

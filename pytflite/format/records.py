@@ -4,7 +4,7 @@ Records never change. `format/edit` makes a changed model, and keeps its parts i
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pytflite.arrays import Array, Shape
 from pytflite.errors import ModelError
@@ -222,6 +222,13 @@ class Model:
     # Bytes that end in the zip of attached files, if there is one. See `format/attachments`.
     attached_zip: bytes = field(default=b"", repr=False)
     losses: tuple[str, ...] = ()  # what the file holds and these records do not
+    # The file that it was read from, by which the JIT's cache knows it. `replace` leaves it empty.
+    content: bytes = field(default=b"", init=False, repr=False, compare=False)
+
+    def as_read_from(self, content: bytes) -> "Model":
+        """The same model, noting that it computes just what this file does."""
+        object.__setattr__(model := replace(self), "content", content)
+        return model
 
     def subgraph(self, index: int) -> SubgraphRecord:
         """The subgraph that the file refers to by this index."""

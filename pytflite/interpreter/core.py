@@ -35,7 +35,7 @@ class Interpreter:
 
     `numerics` names the runtime whose integers it gives, such as "litert" or "micro". With none it
     gives LiteRT's reference integers, and the true value where those are wrong. `backend` is
-    "numpy", "jit", or "auto", which is "jit" where that can be used. With `arena_size`,
+    "numpy", "jit", or "auto", which is "jit" where that may pay. With `arena_size`,
     allocation fails, saying what is needed, if the memory plan takes more bytes than that.
     With `scratch_limit`, large layers run slice by slice in that many bytes of working memory.
     `custom_ops` maps an operator's name, custom or builtin, to a Kernel subclass or a function.

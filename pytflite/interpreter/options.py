@@ -1,6 +1,5 @@
 """From the keywords of a public function to its `RunOptions`."""
 
-import logging
 from collections.abc import Callable
 from functools import partial
 from numbers import Integral
@@ -12,9 +11,7 @@ from pytflite.jit.availability import obstacle
 from pytflite.limits import Limits, current_limits
 from pytflite.numerics.profile import profile_named
 from pytflite.runtime.backend import Backend
-from pytflite.runtime.options import RunOptions
-
-log = logging.getLogger(__name__)
+from pytflite.runtime.options import RunOptions, numpy_backend
 
 BACKENDS = ("auto", "numpy", "jit")
 
@@ -26,6 +23,7 @@ def run_options(
     signature: str | None = None,
     custom_ops: OpsSource | None = None,
     *,
+    invokes: int | None = None,
     preserve_all: bool = False,
     arena_size: int | None = None,
     scratch_limit: int | None = None,
@@ -37,6 +35,7 @@ def run_options(
     return RunOptions(
         profile=profile_named(numerics),
         backend=_backend_named(backend),
+        invokes=invokes,
         threads=_positive("num_threads", threads) or 1,
         signature=signature,
         custom_ops=runtime_kernels(custom_ops),
@@ -47,22 +46,22 @@ def run_options(
     )
 
 
-def _backend_named(name: str) -> Callable[[int], Backend]:
+def _backend_named(name: str) -> Callable[[RunOptions], Backend]:
     if name not in BACKENDS:
         raise BadValueError(f"backend must be one of {', '.join(BACKENDS)}, not {name!r}")
-    return Backend if name == "numpy" else partial(_jit_backend, falls_back=name == "auto")
+    return numpy_backend if name == "numpy" else partial(_jit_backend, is_auto=name == "auto")
 
 
-def _jit_backend(threads: int, falls_back: bool) -> Backend:
+def _jit_backend(options: RunOptions, is_auto: bool) -> Backend:
     """Chosen for each graph, as a cluster's workers may not have what their client has."""
     if (error := obstacle()) is None:
-        backend: Backend = import_late("pytflite.jit.backend").JitBackend(threads, falls_back)
+        backend: Backend = import_late("pytflite.jit.backend").JitBackend(options, is_auto)
         return backend
-    if not falls_back:
+    if not is_auto:
         raise type(error)(*error.args)
     if not isinstance(error, MissingExtraError):
-        log.info("running on NumPy: %s", error)
-    return Backend(threads)
+        import_late("logging").getLogger(__name__).info("running on NumPy: %s", error)
+    return Backend()
 
 
 def _positive(name: str, value: int | None) -> int | None:

@@ -2,6 +2,7 @@
 
 import functools
 import sys
+from importlib.util import find_spec
 
 from pytflite.errors import Error, MissingExtraError, UnsupportedError, import_extra
 from pytflite.host import fork_waits, import_late
@@ -21,10 +22,10 @@ def obstacle() -> Error | None:
                 f"the jit back end needs llvmlite {LLVMLITE_SERIES}*, not {version}: "
                 'install pytflite with its "jit" extra'
             )
-        import_extra("platformdirs", "jit")
-        import_extra("llvmlite.binding", "jit")
+        if not find_spec("platformdirs"):  # which is imported only if the cache needs it
+            import_extra("platformdirs", "jit")
         with fork_waits():
-            import_late("pytflite.jit.native.compiler").require_executable_memory()
+            import_late("pytflite.jit.native.library").require_executable_memory()
     except (MissingExtraError, UnsupportedError) as error:
         return error.with_traceback(None)
     return None

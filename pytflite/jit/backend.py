@@ -1,53 +1,57 @@
-"""Takes a subgraph through the JIT's stages, and decides when that is worth the time."""
+"""The JIT as the runtime sees it: finds or makes a subgraph's program, and links it."""
 
-import time
 import warnings
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 
-from pytflite.host import fork_waits
-from pytflite.jit.lower.partition import lower_each, lower_nodes
-from pytflite.jit.native.compiler import load_routines
+from pytflite.host import fork_waits, import_late
+from pytflite.jit import stored
+from pytflite.jit.native.library import Library
 from pytflite.jit.native.linker import link
 from pytflite.jit.native.targets import choose_target
 from pytflite.jit.native.threads import Workers
-from pytflite.jit.plan.assemble import LoweredCall, assemble
 from pytflite.jit.plan.program import NativeCall, NumpyCall, Program
+from pytflite.jit.policy import CompileWhenItPays, Policy, When
 from pytflite.jit.stretches import Variants, with_stretches
 from pytflite.runtime.backend import Backend, Suspended, Task
 from pytflite.runtime.context import Place
 from pytflite.runtime.node import Node
+from pytflite.runtime.options import RunOptions
 from pytflite.runtime.tensor import Tensor
 
 
 class JitBackend(Backend):
     """Runs the nodes that can be compiled in native code, and the others on NumPy.
 
-    If it `falls_back`, a failure to compile is a warning, and the whole subgraph runs on NumPy.
+    If it `is_auto`, it compiles only what is likely to pay. A failure to compile is then a
+    warning, and the whole subgraph runs on NumPy.
     """
 
     name = "jit"
 
-    def __init__(self, threads: int, falls_back: bool) -> None:
-        self.workers = Workers(threads)
-        self.falls_back = falls_back
+    def __init__(self, options: RunOptions, is_auto: bool) -> None:
+        self.workers = Workers(options.threads)
         self.target = choose_target()
+        self.invokes = options.invokes
         self.programs: dict[int, Program] = {}  # what an invoke of each subgraph now runs
         self.variants: dict[int, Variants] = {}  # and what its dynamic nodes do
-        self._compile_seconds: dict[int, float] = {}  # of each subgraph's last compile
+        self._options, self._is_auto, self._policy = options, is_auto, Policy(is_auto)
 
-    def tasks(self, nodes: Sequence[Node], kept: Collection[Tensor]) -> list[Task]:
+    def tasks(self, nodes: Sequence[Node], kept: Collection[Tensor], invokes: int) -> list[Task]:
         if not nodes:
             return []
-        subgraph = nodes[0].subgraph_index
-        if subgraph not in self._compile_seconds:
+        self.suspend(nodes[0].subgraph_index)
+        when = self._policy.when(nodes, invokes, self.invokes)
+        if when is When.NEVER:
+            return super().task_per_node(nodes)
+        if when is When.NOW or stored.load(self._key(nodes, kept)):
             return self._compile_subgraph(nodes, kept)
-        self.suspend(subgraph)
-        compile_ = partial(self._compile_subgraph, nodes, kept)
-        return [CompileWhenItPays(nodes, compile_, self._compile_seconds[subgraph])]
+        return [CompileWhenItPays(nodes, partial(self._compile_subgraph, nodes, kept))]
 
-    def task_per_node(self, nodes: Sequence[Node]) -> list[Task]:
-        return self._compile(lower_each(nodes, self.target), nodes)[1]
+    def task_per_node(self, nodes: Sequence[Node], invokes: int = 0) -> list[Task]:
+        if nodes and self._policy.when(nodes, invokes, self.invokes) is When.NOW:
+            return self._compile(nodes, None)[1]
+        return super().task_per_node(nodes)
 
     def suspend(self, subgraph: int) -> Suspended:
         if subgraph not in self.programs:
@@ -70,34 +74,33 @@ class JitBackend(Backend):
         return report
 
     def _compile_subgraph(self, nodes: Sequence[Node], kept: Collection[Tensor]) -> list[Task]:
-        subgraph, start = nodes[0].subgraph_index, time.perf_counter()
-        program, tasks = self._compile_nodes(nodes, kept)
-        self._compile_seconds[subgraph] = time.perf_counter() - start
-        variants = Variants(room=nodes[0].context.budget.spare)
+        subgraph, (program, tasks) = nodes[0].subgraph_index, self._compile(nodes, kept)
+        variants = Variants(nodes[0].context.budget.spare, self._policy.stretch_choices(nodes[0]))
         self.programs[subgraph], self.variants[subgraph] = program, variants
-        return with_stretches(program, tasks, nodes, kept, self._compile_nodes, variants)
-
-    def _compile_nodes(
-        self, nodes: Sequence[Node], kept: Collection[Tensor]
-    ) -> tuple[Program, list[Task]]:
-        return self._compile(lower_nodes(nodes, kept, self.target), nodes)
+        return with_stretches(program, tasks, nodes, kept, self._compile, variants)
 
     @fork_waits()  # lowering imports modules
     def _compile(
-        self, calls: Iterable[LoweredCall | NumpyCall], nodes: Sequence[Node]
+        self, nodes: Sequence[Node], kept: Collection[Tensor] | None
     ) -> tuple[Program, list[Task]]:
-        """`calls` is lazy, so that a failure in lowering is caught here too."""
         try:
-            program, routines = assemble(list(calls))
+            key = self._key(nodes, kept)
+            if (compiled := stored.load(key)) is None:
+                compile_nodes = import_late("pytflite.jit.compile").compile_nodes
+                stored.save(key, compiled := compile_nodes(nodes, kept, self.target))
+            program = compiled.program
             if any(isinstance(call, NativeCall) for call in program.calls):
-                code = load_routines(program, routines, self.target)
+                code = Library(compiled.object_files, compiled.functions)
                 return program, link(program, code, nodes, self.workers)
         except Exception as error:  # a slow answer is better than none, whatever went wrong
-            if not self.falls_back:
+            if not self._is_auto:
                 raise
             warnings.warn(f"running on NumPy, as compiling failed: {error!r}", stacklevel=1)
-            program, _ = assemble([NumpyCall(node.place, "compiling failed") for node in nodes])
-        return program, Backend().task_per_node(nodes)
+            program = Program(tuple(NumpyCall(node.place, "compiling failed") for node in nodes))
+        return program, super().task_per_node(nodes)
+
+    def _key(self, nodes: Sequence[Node], kept: Collection[Tensor] | None) -> Sequence[str] | None:
+        return stored.program_key(nodes, kept, self.target, self._options)
 
 
 def _report(program: Program) -> dict[Place, str | None]:
@@ -108,26 +111,3 @@ def _report(program: Program) -> dict[Place, str | None]:
         else:
             report[call.node] = call.reason
     return report
-
-
-class CompileWhenItPays:
-    """After a resize, runs on NumPy until that has taken as long as compiling is expected to.
-
-    A caller who keeps resizing therefore never waits for a compile. One who stops loses at most
-    the time of one compile.
-    """
-
-    def __init__(
-        self, nodes: Sequence[Node], compile_: Callable[[], list[Task]], seconds: float
-    ) -> None:
-        self._tasks = Backend().task_per_node(nodes)
-        self._compile: Callable[[], list[Task]] | None = compile_
-        self._seconds_left = seconds
-
-    def __call__(self) -> None:
-        if self._compile and self._seconds_left <= 0:
-            self._tasks, self._compile = self._compile(), None
-        start = time.perf_counter()
-        for task in self._tasks:
-            task()
-        self._seconds_left -= time.perf_counter() - start

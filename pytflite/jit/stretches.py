@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from pytflite.errors import Error
 from pytflite.jit.plan.program import NativeCall, Program
+from pytflite.jit.policy import StretchChoices
 from pytflite.runtime.arena import Arena
 from pytflite.runtime.backend import Task
 from pytflite.runtime.lifetimes import head_requests, tail_residents
@@ -26,11 +27,9 @@ class Variants:
     """Those of all a subgraph's stretches, oldest first. No more are made once they fill `room`."""
 
     room: int
+    choices: Callable[[], StretchChoices | None]  # which outlive the variants; None is NumPy
     made: list["Variant"] = field(default_factory=list)
-
-    @property
-    def nbytes(self) -> int:
-        return sum(variant.nbytes for variant in self.made)
+    nbytes: int = 0
 
 
 class Variant:
@@ -88,7 +87,8 @@ class Stretch:
     """A task that runs some dynamic `nodes`, and leaves their `results` in their tensors.
 
     The first keys that it meets are compiled and kept, and any later one runs on NumPy. So time
-    and memory are bounded however the shapes vary, and one input always gives the same bits.
+    and memory are bounded however the shapes vary. Those choices are never changed, even if the
+    subgraph is prepared again, so one input always gives the same bits.
     """
 
     def __init__(
@@ -100,7 +100,7 @@ class Stretch:
         self.nodes, self.results = nodes, results
         self.shaped = [tensor for tensor in read if tensor.is_dynamic]
         self.deciding = [tensor for tensor in read if tensor in deciding]
-        self._by_key: dict[object, Variant | None] = {}
+        self._by_key: dict[object, Variant] = {}
         self._compile, self._all = compile_, variants
 
     def __call__(self) -> None:
@@ -108,16 +108,24 @@ class Stretch:
         if variant := self._by_key.get(key):
             variant.run()
             return
-        is_new = len(self._by_key) < MOST_VARIANTS and key not in self._by_key
+        choices = self._all.choices()
+        met = {} if choices is None else choices.setdefault(self.nodes[0].place, {})
+        is_new = choices is not None and len(met) < MOST_VARIANTS and key not in met
         is_new = is_new and can_be_key(self.deciding)
-        if is_new and (variant := self._new_variant()):
-            self._by_key[key] = variant
+        if met.get(key):  # its variant went when the subgraph last had other shapes
+            (variant := Variant(self)).compile(self._compile)
+        elif is_new:
+            variant = self._new_variant()
+        if variant:
+            met[key], self._by_key[key] = True, variant
+            self._all.made.append(variant)
+            self._all.nbytes += variant.nbytes
             variant.run()
             return
         for node in self.nodes:
             node.run()
         if is_new:  # only now, so that bad input takes up no room
-            self._by_key[key] = None
+            met[key] = False
 
     def _new_variant(self) -> Variant | None:
         budget = self.nodes[0].context.budget
@@ -131,10 +139,7 @@ class Stretch:
             variant.compile(self._compile)
         except Error:  # the nodes themselves will raise it, unless they need less memory
             return None
-        if not budget.can_spare(variant.nbytes):
-            return None
-        self._all.made.append(variant)
-        return variant
+        return variant if budget.can_spare(variant.nbytes) else None
 
 
 def with_stretches(

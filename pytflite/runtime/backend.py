@@ -21,15 +21,18 @@ class Backend:
     """The NumPy back end: each node runs its kernel's Eval. The JIT overrides each method."""
 
     name = "numpy"
+    # How many invokes there will be in all. It starts as `RunOptions.invokes`, and a command that
+    # learns the number only from the opened model sets it before the first one.
+    invokes: int | None = None
 
-    def __init__(self, threads: int = 1) -> None:
-        """NumPy chooses its own threads."""
+    def tasks(self, nodes: Sequence[Node], kept: Collection[Tensor], invokes: int) -> list[Task]:
+        """Calls that run `nodes` in order. Only the `kept` tensors need be right afterwards.
 
-    def tasks(self, nodes: Sequence[Node], kept: Collection[Tensor]) -> list[Task]:
-        """Calls that run `nodes` in order. Only the `kept` tensors need be right afterwards."""
+        Their subgraph has had so many `invokes`, with any shapes.
+        """
         return self.task_per_node(nodes)
 
-    def task_per_node(self, nodes: Sequence[Node]) -> list[Task]:
+    def task_per_node(self, nodes: Sequence[Node], invokes: int = 0) -> list[Task]:
         """One call for each node, which leaves that node's outputs in their tensors."""
         return [node.run for node in nodes]
 

@@ -1,6 +1,5 @@
 """A graph opened at one entry point: what every command, and each Interpreter, runs."""
 
-import logging
 from collections.abc import Mapping
 from typing import Self
 
@@ -15,8 +14,6 @@ from pytflite.runtime.graph import Graph
 from pytflite.runtime.options import RunOptions
 from pytflite.runtime.tensor import Tensor
 from pytflite.runtime.wiring import require_sound_indices
-
-log = logging.getLogger(__name__)
 
 ModelSource = FilePath | bytes
 
@@ -41,11 +38,14 @@ class Entry:
     @classmethod
     def open(cls, source: ModelSource, options: RunOptions) -> Self:
         """A new graph for a command, which refuses at once a model that cannot be run."""
-        # An Interpreter has no use for this, and starts sooner without zipfile.
+        # An Interpreter has no use for these, and starts sooner without them.
+        import logging
+
         from pytflite.format.image_hints import with_image_hints
 
+        log = logging.getLogger(__name__)
         require_sound_indices(model := load_model(source))
-        graph = Graph(with_image_hints(model), options)
+        graph = Graph(with_image_hints(model).as_read_from(model.content), options)
         graph.require_runnable()
         if model.card_damage:
             log.info("%s", model.card_damage)

@@ -35,7 +35,7 @@ class Graph:
         self.context = Context(model, options.profile, options.limits, options.scratch_limit)
         self.guard = self.context.guard
         self._is_runnable = False
-        self.backend = options.backend(options.threads)
+        self.backend = options.backend(options)
         # Kernels find their callees through a weak reference, so that dropping the graph frees
         # its arenas at once.
         find_subgraph = partial(Graph.subgraph, weakref.proxy(self))

@@ -9,6 +9,10 @@ from pytflite.runtime.backend import Backend
 from pytflite.runtime.node import Kernel
 
 
+def numpy_backend(options: "RunOptions") -> Backend:
+    return Backend()
+
+
 @dataclass(frozen=True, kw_only=True)
 class RunOptions:
     """A public function builds this once, with `run_options`, and passes it on whole.
@@ -17,7 +21,8 @@ class RunOptions:
     """
 
     profile: Profile = field(default_factory=profile_named)
-    backend: Callable[[int], Backend] = Backend  # makes one for a number of threads
+    backend: Callable[["RunOptions"], Backend] = numpy_backend
+    invokes: int | None = None  # how many there will be, if known: too few do not pay for a compile
     threads: int = 1
     signature: str | None = None  # where `Entry.open` enters the model
     custom_ops: Mapping[str, type[Kernel]] = field(default_factory=dict)

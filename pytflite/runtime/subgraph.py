@@ -203,7 +203,7 @@ class Subgraph:
         """Whether it ran to the end. A streaming operator may stop it early."""
         self.invoke_count += 1
         if self._tasks is None:
-            self._tasks = self._backend.tasks(self._unfolded(), self.kept)
+            self._tasks = self._backend.tasks(self._unfolded(), self.kept, self.invoke_count)
             self._single_use = {node.run for node in self.nodes if node.kernel.runs_once}
         try:
             for task in self._tasks:
@@ -241,7 +241,7 @@ class Subgraph:
         self.invoke_count += 1
         if self._task_per_node is None:
             nodes = self._unfolded()
-            tasks = self._backend.task_per_node(nodes)
+            tasks = self._backend.task_per_node(nodes, self.invoke_count)
             self._task_per_node = dict(zip(nodes, tasks, strict=True))
         for node in self.nodes:
             seconds = 0.0

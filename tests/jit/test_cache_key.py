@@ -1,6 +1,7 @@
 """Code that differs must never share a key."""
 
 import ast
+import os
 from dataclasses import replace
 from functools import partial
 
@@ -9,8 +10,7 @@ import pytest
 
 from pytflite.jit.codegen.formula import formula
 from pytflite.jit.codegen.vector import basic
-from pytflite.jit.native import cache, compiler
-from pytflite.jit.native.targets import TARGETS
+from pytflite.jit.native import cache
 
 
 def scaled_by(factor):
@@ -70,24 +70,25 @@ def test_an_edit_to_any_file_that_the_jit_imports_changes_the_key(tmp_path):
         copy = tmp_path / str(number) / path.relative_to(cache.PACKAGE)
         copy.parent.mkdir(parents=True)
         digests = set()
-        for text in ("a = 1", "a = 2"):
+        for text, time in ("a = 1", 5), ("a = 2", 6), ("a = 22", 6):
             copy.write_text(text)
-            digests.add(cache.source_digest.__wrapped__(tmp_path / str(number)))
-        assert len(digests) == 2, path
+            os.utime(copy, (time, time))
+            digests.add(cache.source_stamp.__wrapped__(tmp_path / str(number)))
+        assert len(digests) == 3, path
 
 
-def test_the_source_the_target_and_the_toolchain_are_in_the_key(monkeypatch, tmp_path):
-    monkeypatch.setenv(cache.CACHE_VARIABLE, str(tmp_path / "code"))
-    monkeypatch.setattr(compiler, "compile_text", lambda text, target: text.encode())
-    target = TARGETS["portable"]
-
-    def is_compiled_anew(text, target=target):
-        return compiler.compile_cached(["key"], lambda: text, target) == text.encode()
-
-    assert is_compiled_anew("first")
-    assert not is_compiled_anew("the same")
-    assert is_compiled_anew("target", replace(target, lanes=8))
-    monkeypatch.setattr(compiler.llvm, "llvm_version_info", (0, 0, 0))
-    assert is_compiled_anew("toolchain")
-    monkeypatch.setattr(cache, "PACKAGE", tmp_path)
-    assert is_compiled_anew("source")
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("llvmlite.__version__", "0.50.99"),
+        ("numpy.__version__", "1"),
+        ("sys.version", "4"),
+        ("platform.machine", lambda: "abacus"),
+        ("pytflite.jit.native.cache.PACKAGE", cache.PACKAGE / "jit"),
+    ],
+)
+def test_the_source_and_the_toolchain_are_in_every_key(monkeypatch, empty_cache, name, value):
+    cache.write(["key"], "code")
+    assert cache.read(["key"]) == "code"
+    monkeypatch.setattr(name, value)
+    assert cache.read(["key"]) is None

@@ -30,7 +30,7 @@ def lower_with_a_bare_gather(node, builder):
 
 
 @pytest.mark.parametrize("threads", [1, 2])
-def test_a_bad_index_stops_the_call_and_spoils_no_later_one(monkeypatch, threads):
+def test_a_bad_index_stops_the_call_and_spoils_no_later_one(monkeypatch, empty_cache, threads):
     monkeypatch.setattr(partition, "lower_node", lower_with_a_bare_gather)
     net = Net()
     x = net.input(rand("int32", (COUNT,)))

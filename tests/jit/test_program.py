@@ -1,21 +1,15 @@
-"""The program as data: what it says, how it prints, and linking it to another interpreter."""
+"""The program as data: what it says, and how it prints."""
 
 import importlib
-import io
-import pickle
 import pkgutil
 
-import numpy as np
 import pytest
 
 import pytflite
 from pytflite.format.writer import write_model
 from pytflite.jit import lower
 from pytflite.jit.lower import dispatch, partition
-from pytflite.jit.native.compiler import load_routines
-from pytflite.jit.native.linker import link
-from pytflite.jit.plan.program import NativeCall, NumpyCall, Program, WorkspaceBuffer
-from pytflite.jit.plan.recipes import Recipe
+from pytflite.jit.plan.program import NativeCall, NumpyCall, WorkspaceBuffer
 from tests.jit.nets import INT8_NET, NETS
 from tests.support.build import Net, const, out, rand
 from tests.support.cases import case, check
@@ -39,28 +33,6 @@ def with_an_arctangent_between():
     for op in ("ABS", "SQRT", "ATAN2", "NEG"):
         x = net.op(op, [x, x] if op == "ATAN2" else [x], out("float32"))
     return write_model(net.model(x))
-
-
-class RecordsOnly(pickle.Unpickler):
-    def find_class(self, module, name):
-        assert module in (Program.__module__, Recipe.__module__) or module.startswith("numpy"), (
-            module,
-            name,
-        )
-        return super().find_class(module, name)
-
-
-def test_a_stored_program_links_to_another_interpreter():
-    backend = invoked_backend(INT8_NET)
-    program = RecordsOnly(io.BytesIO(pickle.dumps(backend.programs[0]))).load()
-    other = ready(INT8_NET, "numpy")._main
-    code = load_routines(program, [], backend.target)  # with no routines, it must be in the cache
-    image = np.random.default_rng(0).integers(-128, 128, other.inputs[0].shape, np.int8)
-    other.inputs[0].data[...] = image
-    for task in link(program, code, other.nodes, backend.workers):
-        task()
-    for tensor, want in zip(other.outputs, ready(INT8_NET, "numpy").run(image), strict=True):
-        np.testing.assert_array_equal(tensor.data, want)
 
 
 def test_a_declined_node_splits_the_program_and_says_why():
@@ -110,7 +82,7 @@ def test_each_lowering_is_found_from_its_kernel():
         assert function.__module__.rpartition(".")[2] in listed, kernel
 
 
-def test_a_case_fails_if_its_nodes_are_not_compiled(monkeypatch):
+def test_a_case_fails_if_its_nodes_are_not_compiled(monkeypatch, empty_cache):
     def decline(node, builder):
         raise dispatch.Declined("lowering is turned off")
 

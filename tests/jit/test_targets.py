@@ -15,6 +15,7 @@ from pytflite.jit.lower.partition import lower_nodes
 from pytflite.jit.native import targets
 from pytflite.jit.native.compiler import target_machine
 from pytflite.jit.plan.assemble import assemble
+from pytflite.runtime.options import RunOptions
 from pytflite.runtime.registry import REGISTRY
 from tests.jit.guards import guard
 from tests.jit.nets import INT8_NET, NETS
@@ -74,7 +75,7 @@ def test_case_on_other_targets_and_beside_guard_pages(case, monkeypatch):
 
 def test_the_environment_names_a_target(monkeypatch):
     monkeypatch.setenv(targets.TARGET_VARIABLE, "portable")
-    assert backend.JitBackend(1, falls_back=False).target.name == "portable"
+    assert backend.JitBackend(RunOptions(), is_auto=False).target.name == "portable"
 
 
 @pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="LLVM has one back end")
@@ -86,7 +87,17 @@ def test_the_byte_dot_product_becomes_one_instruction(name):
     _, routines = assemble(list(lower_nodes(graph.nodes, graph.outputs, target)))
     module = llvm.parse_assembly(module_text(routines, target))
     register = "zmm" if target.lanes == 16 else "ymm"
-    assert re.search(rf"vpdpbusd\s.*{register}", target_machine(target).emit_assembly(module))
+    assert re.search(
+        rf"vpdpbusd\s.*{register}", target_machine(target.features).emit_assembly(module)
+    )
+
+
+def test_glibc_and_llvm_find_the_same_features():
+    if not targets.elf.IS_SUPPORTED or (found := targets._features_from_glibc()) is None:
+        pytest.skip("needs glibc 2.33 on x86-64")
+    wanted = {*targets.TARGETS["avx512vnni"].features, *targets.TARGETS["avxvnni"].features}
+    assert wanted == targets._GLIBC_BITS.keys()
+    assert found == {name for name in wanted if llvm.get_host_cpu_features()[name]}
 
 
 def test_a_target_that_the_processor_lacks_is_refused(monkeypatch):

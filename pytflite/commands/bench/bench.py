@@ -1,5 +1,6 @@
 """Times a model as a whole, then node by node."""
 
+import sys
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
@@ -64,7 +65,9 @@ def bench(
     if runs is not None and runs < 1:
         raise BadValueError(f"--runs must be at least 1, not {runs}")
     start = time.perf_counter()
-    entry = Entry.open(model, run_options(numerics, backend, threads, signature, custom_ops))
+    # It is there to time the steady state, however few the runs.
+    options = run_options(numerics, backend, threads, signature, custom_ops, invokes=sys.maxsize)
+    entry = Entry.open(model, options)
     loading = time.perf_counter() - start
     arrays = load_inputs(inputs or Inputs(random=True), entry.inputs)
     startup = loading + _timed(lambda: entry.feed(arrays)) + _timed(entry.subgraph.invoke)

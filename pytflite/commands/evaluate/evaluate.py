@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import NamedTuple
 
 from pytflite.commands.evaluate.classes import (
@@ -148,7 +149,9 @@ def _plan_samples(
             )
         log.info("the data set's classes are not used, as the task is %s", task)
         data = data.with_actual(lambda _: None)
-    job = Job(models, options, task, output, min(top, count))
+    for subject in subjects:
+        subject.entry.graph.backend.invokes = data.size
+    job = Job(models, replace(options, invokes=data.size), task, output, min(top, count))
     return _Plan(job, SampleWorker(job, subjects), data, classes)
 
 

@@ -82,7 +82,10 @@ def run(
     for flag, number in (("--top", top), ("--hop", hop)):
         if number is not None and number < 1:
             raise BadValueError(f"{flag} must be at least 1, not {number}")
-    entry = Entry.open(model, run_options(numerics, backend, threads, signature, custom_ops))
+    options = run_options(
+        numerics, backend, threads, signature, custom_ops, invokes=None if hop else 1
+    )
+    entry = Entry.open(model, options)
     lines = None if labels is None else read_label_lines(labels)
     arrays = load_settled(inputs, entry.inputs, hop)
     if hop is None:

@@ -1,5 +1,6 @@
 """A small builder of LLVM IR text, whose values behave like short NumPy arrays."""
 
+import functools
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ U8, U16, U32, U64 = (np.dtype(code) for code in ("u1", "u2", "u4", "u8"))
 F16, F32, F64 = (np.dtype(code) for code in ("f2", "f4", "f8"))
 
 
+@functools.cache
 def type_name(dtype: DType, lanes: int = 1) -> str:
     if dtype.kind == "f":
         element = {2: "half", 4: "float", 8: "double"}[dtype.itemsize]
@@ -87,6 +89,18 @@ class Function:
         self.lines.append(f"br {final[0].compare('ne', stop)}, label {head}, label {head}.end")
         self._begin(f"{head}.end")
 
+    def long_loop(self, count: "Index | int", start: "Index | int" = 0) -> Iterator["Index | int"]:
+        """A loop with a long body, whose counter is hidden from LLVM behind an empty instruction.
+
+        LLVM would spend a quarter of a compile on its addresses, and make them no faster.
+        """
+        for index in self.loop(count, start=start):
+            if isinstance(index, Index):
+                hide = f'call i64 asm "", "=r,0"({index.value}) nounwind memory(none)'
+                yield Index.of(self.value(hide, I64, 1))
+            else:
+                yield index
+
     def unrolled(self, count: int, by: int, carry: list["Value"]) -> Iterator["Index | int"]:
         """A loop of `count` passes whose body is written out `by` times."""
         for group in self.loop(count // by, carry):
@@ -134,7 +148,7 @@ class Function:
         self._block = label
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(eq=False, repr=False, slots=True)
 class Value:
     """A vector or, with one lane, a scalar. Integers wrap, and floats follow IEEE 754."""
 
@@ -275,7 +289,7 @@ def concatenate(values: Sequence[Value]) -> Value:
     return low.shuffle(range(2 * low.lanes), high)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(eq=False, repr=False, slots=True)
 class Index:
     """A sum of scaled loop counters and a constant, kept apart so that it folds into addresses."""
 
@@ -313,7 +327,7 @@ class Index:
 Position = Index | int
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(eq=False, repr=False, slots=True)
 class Pointer:
     """An address of elements, whose positions and strides count elements too.
 

@@ -11,13 +11,16 @@ def function_name(number: int) -> str:
     return f"routine{number}"
 
 
-def module_text(routines: Sequence[Routine], target: Target) -> str:
-    """Each routine becomes a function that runs its parts from `begin` up to `end`."""
+def module_text(routines: Sequence[Routine], target: Target, first: int = 0) -> str:
+    """Each routine becomes a function that runs its parts from `begin` up to `end`.
+
+    The functions are numbered from `first`.
+    """
     definitions, declarations = [], set()
-    for number, routine in enumerate(routines):
+    for number, routine in enumerate(routines, first):
         f = Function(target.lanes, target.features)
         begin, end = (Index.of(Value(f, name, I64, 1)) for name in ("%begin", "%end"))
-        for part in f.loop(end, start=begin):
+        for part in f.long_loop(end, start=begin):
             assert isinstance(part, Index)
             routine.emit(f, part)
         header = f"define void @{function_name(number)}(ptr %arguments, i64 %begin, i64 %end) #0 {{"

@@ -1,17 +1,25 @@
-"""Object files on disk, so that a model is compiled once. Any fault here only costs a compile."""
+"""Code and programs on disk, so that they are made once. Any fault here only costs a compile."""
 
 import functools
 import hashlib
 import os
+import pickle
+import platform
 import stat
-from collections.abc import Callable, Iterable
+import sys
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any, TypeVar
 
-import platformdirs
+import llvmlite
+import numpy as np
 
-from pytflite.errors import Error
+from pytflite.errors import Error, import_extra
 from pytflite.files import write_whole
+
+T = TypeVar("T")
+Key = Sequence[str]  # all that an entry depends on, apart from our source and the toolchain
 
 CACHE_VARIABLE = "PYTFLITE_CACHE"
 MOST_BYTES = 128 * 2**20
@@ -21,40 +29,58 @@ PACKAGE = Path(__file__).parents[2]
 SOURCE_LAYERS = ("jit", "kernels", "runtime", "numerics", "format")
 
 _DIGEST_SIZE = hashlib.sha256().digest_size
-_PATTERN = "*.jit"
+_SUFFIX = ".jit"
 
 
-def cached(key: Iterable[str], compile_: Callable[[], bytes]) -> bytes:
-    """What `compile_` returns, which must depend on nothing but `key` and our source."""
-    source = source_digest(PACKAGE)
+def cached(key: Key, make: Callable[[], T]) -> T:
+    """What `make` returns, or once returned for this key."""
+    value: T | None = read(key)
+    if value is None:
+        write(key, value := make())
+    return value
+
+
+def read(key: Key) -> Any:
+    """What was written for the key, or None."""
+    if path := _path(key):
+        with suppress(OSError):
+            stored = path.read_bytes()
+            if stored[:_DIGEST_SIZE] == _seal(path, pickled := stored[_DIGEST_SIZE:]):
+                with suppress(OSError):
+                    os.utime(path)
+                return pickle.loads(pickled)  # trusted as the machine code inside it is
+    return None
+
+
+def write(key: Key, value: object) -> None:
+    if path := _path(key):
+        pickled = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
+        with suppress(OSError, Error):
+            with write_whole(path, inputs=()) as file:
+                file.write(_seal(path, pickled) + pickled)
+            _drop_oldest(path.parent)
+
+
+def _path(key: Key) -> Path | None:
+    source = source_stamp(PACKAGE)
     if source is None or (folder := _private_folder()) is None:
-        return compile_()
-    name = hashlib.sha256("\n".join([source, *key]).encode()).hexdigest()
-    path = folder / _PATTERN.replace("*", name)
-    with suppress(OSError):
-        stored = path.read_bytes()
-        if stored[:_DIGEST_SIZE] == _seal(path, code := stored[_DIGEST_SIZE:]):
-            with suppress(OSError):
-                path.touch()
-            return code
-    code = compile_()
-    with suppress(OSError, Error):
-        with write_whole(path, inputs=()) as file:
-            file.write(_seal(path, code) + code)
-        _drop_oldest(folder)
-    return code
+        return None
+    toolchain = llvmlite.__version__, np.__version__, sys.version, sys.platform, platform.machine()
+    name = hashlib.sha256("\n".join([source, *toolchain, *key]).encode()).hexdigest()
+    return folder / f"{name}{_SUFFIX}"
 
 
-def _seal(path: Path, code: bytes) -> bytes:
+def _seal(path: Path, content: bytes) -> bytes:
     """A checksum, which shows a damaged file and one that was given another's name."""
-    return hashlib.sha256(path.name.encode() + code).digest()
+    return hashlib.sha256(path.name.encode() + content).digest()
 
 
 def _private_folder() -> Path | None:
     """Its files are run as code, so nobody else may be able to write there."""
     try:
         # With no home folder, this raises, where older platformdirs would give a folder named "~".
-        named = os.environ.get(CACHE_VARIABLE) or platformdirs.user_cache_dir("pytflite")
+        named = os.environ.get(CACHE_VARIABLE)
+        named = named or import_extra("platformdirs", "jit").user_cache_dir("pytflite")
         folder = Path(named).expanduser()
         folder.mkdir(0o700, parents=True, exist_ok=True)
         status = folder.stat()
@@ -67,27 +93,30 @@ def _private_folder() -> Path | None:
 
 
 def _drop_oldest(folder: Path) -> None:
-    files = {path: path.stat() for path in folder.glob(_PATTERN)}
+    files = [entry for entry in os.scandir(folder) if entry.name.endswith(_SUFFIX)]
     total = 0
-    for count, path in enumerate(sorted(files, key=lambda path: -files[path].st_mtime_ns), 1):
-        total += files[path].st_size
+    for count, file in enumerate(sorted(files, key=lambda file: -file.stat().st_mtime_ns), 1):
+        total += file.stat().st_size
         if total > MOST_BYTES or count > MOST_FILES:
-            path.unlink(missing_ok=True)
+            Path(file).unlink(missing_ok=True)
 
 
 @functools.cache
-def source_digest(package: Path) -> str | None:
-    """A hash of the Python files of the layers that generated code can depend on.
+def source_stamp(package: Path) -> str | None:
+    """A hash that changes with any Python file of the layers that a program can depend on.
 
-    A frozen or zipped program has no such files, and so nothing to tell its versions apart by.
+    It goes by each file's path, size and time, as Python does for its own compiled files. A frozen
+    or zipped program has no such files, and so nothing to tell its versions apart by.
     """
-    paths = [str(path) for path in package.glob("*.py")]
-    for layer in SOURCE_LAYERS:
-        for folder, subfolders, names in os.walk(package / layer):
-            subfolders[:] = [name for name in subfolders if name != "__pycache__"]
-            paths += [f"{folder}/{name}" for name in names if name.endswith(".py")]
-    digest = hashlib.sha256()
-    for path in sorted(paths):
-        with open(path, "rb", buffering=0) as file:  # noqa: PTH123  (pathlib doubles the time)
-            digest.update(file.read())
-    return digest.hexdigest() if paths else None
+    folders, stamps = [str(package)], list[str]()
+    for folder in folders:  # which grows as it is walked
+        with suppress(OSError):
+            for entry in os.scandir(folder):
+                if entry.name.endswith(".py"):
+                    status = entry.stat()
+                    stamps.append(f"{entry.path!a} {status.st_size} {int(status.st_mtime)}")
+                elif folder == folders[0]:
+                    folders += [entry.path] if entry.name in SOURCE_LAYERS else []
+                elif entry.is_dir() and entry.name != "__pycache__":
+                    folders.append(entry.path)
+    return hashlib.sha256("\n".join(sorted(stamps)).encode()).hexdigest() if stamps else None

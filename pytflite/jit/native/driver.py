@@ -14,8 +14,8 @@ import functools
 from enum import IntEnum
 from typing import NamedTuple
 
-from pytflite.jit.native.compiler import Library, compile_cached
-from pytflite.jit.native.targets import TARGETS
+from pytflite.jit.native.cache import cached
+from pytflite.jit.native.library import Library, import_compiler
 
 _WORK_BETWEEN_PAUSES = 2**25  # vector instructions, which take some milliseconds
 
@@ -253,9 +253,8 @@ class Driver:
     """
 
     def __init__(self) -> None:
-        target = TARGETS["portable"]
-        object_file = compile_cached(["driver"], lambda: DRIVER_IR, target)
-        self._library = Library(object_file, ["follow", "help"], target)
+        object_file = cached(["driver"], lambda: import_compiler().compile_text(DRIVER_IR))
+        self._library = Library([object_file], ["follow", "help"])
         follow, help_ = self._library.addresses
         self.follow = ctypes.CFUNCTYPE(_Address, _Address)(follow)
         self.help = ctypes.CFUNCTYPE(None, _Address, ctypes.c_int64)(help_)

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 
 from pytflite.arrays import Array
 from pytflite.errors import Error, OperatorError
-from pytflite.jit.native.compiler import Library
 from pytflite.jit.native.driver import load_driver
 from pytflite.jit.native.instructions import Instructions
+from pytflite.jit.native.library import Library
 from pytflite.jit.native.memory import buffer_arrays, movable_tensors
 from pytflite.jit.native.threads import Workers
 from pytflite.jit.plan.program import Address, Fault, NativeCall, Program

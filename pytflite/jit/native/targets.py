@@ -5,17 +5,29 @@ import functools
 import os
 import sys
 
-import llvmlite.binding as llvm
-
-from pytflite.errors import BadValueError
+from pytflite.errors import BadValueError, import_extra
 from pytflite.host import fork_waits
 from pytflite.jit.codegen.ir import I8, I16, U8
 from pytflite.jit.codegen.target import Dot, Target
+from pytflite.jit.native import elf
 
 TARGET_VARIABLE = "PYTFLITE_TARGET"
 
 _AT_HWCAP, _HWCAP_ASIMDDP = 16, 1 << 20  # Linux's elf.h and asm/hwcap.h
 _PF_ARM_V82_DP = 43  # Windows' winnt.h
+
+# Where glibc's sys/platform/x86.h has each feature: its leaf, its register and its bit.
+_GLIBC_BITS = {
+    "fma": (0, 2, 12),
+    "f16c": (0, 2, 29),
+    "avx2": (1, 1, 5),
+    "avx512f": (1, 1, 16),
+    "avx512dq": (1, 1, 17),
+    "avx512bw": (1, 1, 30),
+    "avx512vl": (1, 1, 31),
+    "avx512vnni": (1, 2, 11),
+    "avxvnni": (6, 0, 4),
+}
 
 _AVX2 = ("avx2", "fma", "f16c")
 _AVX512 = (*_AVX2, "avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512vnni")
@@ -62,12 +74,28 @@ TARGETS = {
 
 
 def _host_features() -> set[str]:
+    if elf.IS_SUPPORTED and (features := _features_from_glibc()) is not None:
+        return features
+    llvm = import_extra("llvmlite.binding", "jit")
     triple = llvm.get_process_triple()
     if triple.startswith("x86_64"):
         return {name for name, enabled in llvm.get_host_cpu_features().items() if enabled}
     if triple.startswith(("aarch64", "arm64")):
         return {"neon", "dotprod"} if _has_arm_dot_product() else {"neon"}
     return set()
+
+
+def _features_from_glibc() -> set[str] | None:
+    """Those that the processor has and the system supports. It spares a cached start LLVM."""
+    leaf_at = getattr(ctypes.CDLL(None), "__x86_get_cpuid_feature_leaf", None)  # since 2.33
+    if leaf_at is None:
+        return None
+    leaf_at.restype = ctypes.POINTER(ctypes.c_uint32 * 4 * 2)  # CPUID's words, then the usable bits
+    return {
+        name
+        for name, (leaf, register, bit) in _GLIBC_BITS.items()
+        if leaf_at(leaf).contents[1][register] >> bit & 1
+    }
 
 
 def _has_arm_dot_product() -> bool:

@@ -160,10 +160,10 @@ class Program:
     """
 
     calls: tuple[NativeCall | NumpyCall, ...]
-    routines: tuple[str, ...]  # the key of each function in its code
-    buffers: tuple[Buffer, ...]
-    constants: tuple[Array, ...]  # what lowering derived, such as biases and tables
-    workspace_size: int
+    routines: tuple[str, ...] = ()  # the key of each function in its code
+    buffers: tuple[Buffer, ...] = ()
+    constants: tuple[Array, ...] = ()  # what lowering derived, such as biases and tables
+    workspace_size: int = 0
 
     @property
     def nbytes(self) -> int:

@@ -16,6 +16,7 @@ from pytflite.commands.compare.pairing.recordings import Gap, Recordings
 from pytflite.commands.compare.records import Failure, Unpaired
 from pytflite.commands.compare.sides.native_side import NativeFailure
 from pytflite.commands.compare.sides.side import INPUT, Feed, Side, SideTensor, Values
+from pytflite.commands.compare.sides.tflite_side import InterpretedSide
 from pytflite.errors import OperatorError
 
 log = logging.getLogger(__name__)
@@ -50,6 +51,9 @@ class Measurement:
 
     def take(self, feeder: Feeder, progress: Callable[[int, int], None] | None = None) -> None:
         self.is_made_up = feeder.is_made_up
+        for side in self.reference, self.subject:
+            if isinstance(side, InterpretedSide):
+                side.entry.graph.backend.invokes = len(feeder)
         for row, arrays in feeder:
             feeds = feed_for(self.reference, arrays), feed_for(self.subject, arrays)
             try:

@@ -12,7 +12,7 @@ from pytflite.commands.compare.sides.side import Side, Values
 from pytflite.commands.compare.sides.tflite_side import InterpretedSide
 from pytflite.errors import OperatorError, UnsupportedError
 from pytflite.numerics.profile import DEFAULT_PROFILE, PROFILES, XNNPACK
-from pytflite.runtime.backend import Backend
+from pytflite.runtime.options import numpy_backend
 
 
 def with_other_profiles(result: Comparison, done: Measurement, feeder: Feeder) -> Comparison:
@@ -37,7 +37,7 @@ def _reproducing_profiles(done: Measurement, feeder: Feeder) -> list[str] | None
         return None
     # Most profiles drop out on the first sample, which is not worth compiling for.
     left = {
-        name: subject.under(profile, Backend)
+        name: subject.under(profile, numpy_backend)
         for name, profile in PROFILES.items()
         if profile is not subject.profile
     }

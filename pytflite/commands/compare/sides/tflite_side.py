@@ -24,6 +24,7 @@ from pytflite.numerics.profile import Profile
 from pytflite.runtime.backend import Backend
 from pytflite.runtime.entry import Entry
 from pytflite.runtime.graph import Graph
+from pytflite.runtime.options import RunOptions
 from pytflite.runtime.wiring import require_sound_indices
 
 _SHORT_FLOATS = (TensorType.FLOAT16, TensorType.BFLOAT16)
@@ -77,11 +78,12 @@ class InterpretedSide(TfliteSide):
         return self.entry.graph.options.profile
 
     def under(
-        self, profile: Profile, backend: Callable[[int], Backend] | None = None
+        self, profile: Profile, backend: Callable[[RunOptions], Backend] | None = None
     ) -> "InterpretedSide":
         """The same side with other numerics. It shares the tensors, so pairs hold for both."""
         options, other = self.entry.graph.options, copy.copy(self)
-        options = replace(options, profile=profile, backend=backend or options.backend)
+        backend, invokes = backend or options.backend, self.entry.graph.backend.invokes
+        options = replace(options, profile=profile, backend=backend, invokes=invokes)
         other.entry = Entry(Graph(self.entry.graph.model, options), self.signature)
         return other
 

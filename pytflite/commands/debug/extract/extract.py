@@ -58,7 +58,9 @@ def extract(
     custom_ops: OpsSource | None = None,
 ) -> Extract:
     """Write `nodes` to the .tflite file `output`, and their tensors to a .npz of the same stem."""
-    options = run_options(numerics, backend, threads, signature, custom_ops, preserve_all=True)
+    options = run_options(
+        numerics, backend, threads, signature, custom_ops, invokes=1, preserve_all=True
+    )
     entry = Entry.open(model, options)
     subgraph, count = entry.subgraph, len(entry.subgraph.record.operators)
     span = range(count)[nodes]

@@ -42,7 +42,8 @@ def trace(
 ) -> Trace:
     """Statistics of every node's outputs. With `output`, their values go to that .npz file."""
     content = model_bytes(model)
-    entry = Entry.open(content, run_options(numerics, backend, threads, signature, custom_ops))
+    options = run_options(numerics, backend, threads, signature, custom_ops, invokes=1)
+    entry = Entry.open(content, options)
     digest = hashlib.sha256(content).hexdigest()
     with ExitStack() as stack:
         archive = None

@@ -95,7 +95,7 @@ class MatrixProduct(Routine):
         if full:
             with f.when(first.compare("lt", full)):
                 stop = full if self.chunks == 1 else Index.of((first + self.chunk).min(full))
-                for block in f.loop(stop, start=chunk * self.chunk):
+                for block in f.long_loop(stop, start=chunk * self.chunk):
                     self._emit_tile(f, pixels, group, block, self.width)
         if rest:
             with f.when(f.scalar(chunk).compare("eq", self.chunks - 1)):

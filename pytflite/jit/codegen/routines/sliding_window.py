@@ -51,9 +51,9 @@ class SlidingWindow(Routine):
             lap, _ = divmod(y, height // math.gcd(height, dilation))
             y = divmod(y * dilation, height)[1] + lap
         span = self.lanes * self.vectors
-        for tile in f.loop(ceil_div(width, self.pixels)):
+        for tile in f.long_loop(ceil_div(width, self.pixels)):
             x = tile_start(tile, self.pixels, width)
-            for block in f.loop(ceil_div(channels, span)):
+            for block in f.long_loop(ceil_div(channels, span)):
                 channel = tile_start(block, span, channels)
                 totals = self._reduce(f, image, y, x, channel)
                 for p in range(self.pixels):
