@@ -23,20 +23,27 @@ TEMPLATE = """\
 # Operators
 
 pytflite runs {builtin_count} builtin operators, which is every one that LiteRT registers, and
-{custom_count} custom ones. `python tools/make_operator_table.py` writes this page from the kernel
-registry.
+{custom_count} custom ones. To see which operators your model uses, and whether pytflite lacks any:
+
+```sh
+pytflite info models/digits_int8.tflite
+```
 
 | Column | Meaning |
 |---|---|
-| Version | The newest version that runs. Older ones run too. |
-| Types | Of the first input, or of the one named, counted from 0. "Any" is for an operator \
-that does no arithmetic on it. [Numerics](numerics.md) lists how weights may be stored. |
-| JIT | "Yes" if the `jit` back end can compile the operator. **A node of it may still run on \
-NumPy**, for some types or options. |
+| Version | The newest version of the operator that runs. Older ones run too. |
+| Types | The types that its first input may have, or the input that is named, counted from 0. \
+"Any" means that it does no arithmetic on that input. Weights have \
+[a table of their own](numerics.md#how-weights-may-be-stored). |
+| JIT | "Yes" if the `jit` back end can compile the operator. A node may still run on NumPy, \
+for some types or options. |
 
-The JIT leaves to NumPy every node that has a dynamic shape or an empty tensor, or a tensor that is
-not of float32, integers or booleans. It takes complex64 only in transforms of rows, in the parts of
-a complex number, and in reshaping. `pytflite bench` lists the nodes of a model that it leaves.
+`pytflite bench` lists the nodes of your model that the JIT leaves to NumPy, each with the reason.
+The JIT leaves any node that has an empty tensor, or a tensor that does not hold float32, integers
+or booleans. It takes complex64 only in Fourier transforms of rows, in the operators that take a
+complex number apart, and in reshaping.
+
+`python tools/make_operator_table.py` writes this page from the registry of kernels.
 
 ## Builtin operators
 
@@ -48,10 +55,10 @@ To add your own, see [Custom operators](custom-operators.md).
 
 {customs}
 
-## Refused by name
+## What does not run
 
-Loading a model with any of these raises one `UnsupportedError`, which names them all.
-`pytflite info` still describes the model.
+If a model has any of the following, allocating its tensors raises one `UnsupportedError` that
+names them all. `pytflite info` still describes the model.
 
 - Flex operators, programs compiled for an Edge TPU or an Ethos-U, and other custom operators.
 - An operator's version that is newer than the one above.
@@ -62,7 +69,7 @@ Loading a model with any of these raises one `UnsupportedError`, which names the
 
 {refused_builtins}
 
-These are refused when their node is prepared:
+These are refused one at a time, as allocation reaches their node:
 
 - Blockwise quantisation with zero points, or with scales that are not float16.
 - A fused activation in CONCATENATION, and `narrow_range` in FAKE_QUANT.

@@ -13,7 +13,7 @@ from tests.support.cases import one_node
 from tests.support.manual import blocks
 
 PAGE = "docs/custom-operators.md"
-*EXAMPLES, OPS_FILE = blocks(PAGE, "python")
+_, *KERNELS, OPS_FILE = blocks(PAGE, "python")  # test_manual.py runs the first
 
 
 @pytest.fixture(autouse=True)
@@ -32,10 +32,10 @@ def folder(save, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize("position", range(3))
-def test_the_page_s_examples(position):
-    assert len(EXAMPLES) == 3
-    exec(EXAMPLES[position], {})
+@pytest.mark.parametrize("position", range(2))
+def test_the_page_s_kernels(position):
+    assert len(KERNELS) == 2
+    exec(KERNELS[position], {})
 
 
 def test_the_page_s_command(cli):
