@@ -1,6 +1,7 @@
 """Asks a native wheel thousands of small questions, where any of them may crash it."""
 
 import faulthandler
+import gc
 import os
 import signal
 
@@ -25,6 +26,7 @@ def _until_a_crash(ask, questions):
     if not (child := os.fork()):
         try:
             faulthandler.disable()
+            gc.freeze()  # or each collection would copy the parent's pages
             os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
             for question in questions:
                 signal.setitimer(signal.ITIMER_PROF, _MOST_SECONDS)
