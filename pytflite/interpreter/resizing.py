@@ -40,6 +40,7 @@ def _signature(tensor: Tensor) -> Shape:
 
 def _shape(size: ArrayLike) -> Shape:
     array = np.asarray(size)
-    if array.ndim != 1 or array.dtype.kind not in "iuf" or not np.all(array >= 0):
+    sizes = array.tolist() if array.ndim == 1 and array.dtype.kind in "iuf" else None
+    if sizes is None or not all(each >= 0 for each in sizes):
         raise BadValueError(f"a shape must be a list of sizes that are not negative, not {size!r}")
-    return tuple(map(int, array))
+    return tuple(map(int, sizes))

@@ -2,6 +2,7 @@
 
 from typing import Protocol
 
+from numpy import ndarray
 from numpy.typing import ArrayLike
 
 from pytflite.arrays import Array
@@ -45,13 +46,28 @@ class SignatureRunner:
             raise BadValueError(
                 f"the signature takes the inputs {list(self._inputs)}, not {list(kwargs)}"
             )
-        values = {self._inputs[name]: value for name, value in kwargs.items()}
         with self._subgraph.guard:
-            if self._has_caches:
-                return self._call_with_caches(values)
-            self._entry.feed_tensors(values)
+            if self._has_caches or not self._set_as_they_are(kwargs):
+                values = {self._inputs[name]: value for name, value in kwargs.items()}
+                if self._has_caches:
+                    return self._call_with_caches(values)
+                self._entry.feed_tensors(values)
             self._subgraph.invoke()
             return {name: copy(tensor.data) for name, tensor in self._outputs.items()}
+
+    def _set_as_they_are(self, given: dict[str, ArrayLike]) -> bool:
+        """The usual call, whose arrays need no conversion and no resize. It sets all or none."""
+        if not self._subgraph.is_ready:
+            return False
+        for name, value in given.items():
+            tensor = self._inputs[name]
+            if type(value) is not ndarray or value.dtype is not tensor.dtype:
+                return False
+            if value.shape != tensor.shape or tensor.is_constant or value.dtype.hasobject:
+                return False
+        for name, value in given.items():
+            self._inputs[name].data[...] = value
+        return True
 
     def _call_with_caches(self, values: dict[Tensor, ArrayLike]) -> dict[str, Array]:
         lent = self._lender.choose_inputs(values)

@@ -230,6 +230,8 @@ class Node:
 
     def _prepare_if_stale(self) -> None:
         shapes = [tensor.shape for tensor in self.inputs]
+        if shapes == self._prepared_for and not (self.deciding or self._remembered):
+            return
         key = *shapes, *[tensor.data.tobytes() for tensor in self.deciding]
         if prepared := self._remembered.get(key):
             self.kernel.__dict__, self.buffers = prepared.attributes, prepared.buffers
@@ -237,7 +239,7 @@ class Node:
             for output, shape in zip(self.outputs, prepared.shapes, strict=True):
                 if output.shape != shape:
                     output.resize(shape)
-        elif shapes != self._prepared_for or self.deciding:
+        else:
             self._prepare_again(key)
 
     def _prepare_again(self, key: Hashable) -> None:

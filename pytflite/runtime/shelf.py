@@ -11,6 +11,7 @@ from pytflite.runtime.node import Node
 from pytflite.runtime.tensor import Storage, Tensor
 
 MOST_SHELVED = 16
+_LOOSE = Storage.FOLDED, Storage.DYNAMIC  # outside the arena
 
 TensorState = tuple[Tensor, Storage, Shape, Array]
 
@@ -26,8 +27,7 @@ class Preparation(NamedTuple):
 
     @property
     def nbytes(self) -> int:
-        loose = (Storage.FOLDED, Storage.DYNAMIC)
-        outside = sum(data.nbytes for _, storage, _, data in self.tensors if storage in loose)
+        outside = sum([data.nbytes for _, storage, _, data in self.tensors if storage in _LOOSE])
         return self.arena.size + outside + self.compiled.nbytes
 
     def restore_tensors(self, inputs: Collection[Tensor]) -> None:
@@ -66,5 +66,5 @@ class Shelf:
         self._shelved.clear()
 
     def _is_overfull(self) -> bool:
-        nbytes = sum(nbytes for _, nbytes in self._shelved.values())
+        nbytes = sum([nbytes for _, nbytes in self._shelved.values()])
         return len(self._shelved) > MOST_SHELVED or nbytes > self._budget.spare

@@ -161,14 +161,18 @@ class Subgraph:
         self.is_ready, self._committed_for = True, self._input_shapes()
 
     def _input_shapes(self) -> Hashable:
-        return tuple(None if tensor.is_dynamic else tensor.shape for tensor in self.inputs)
+        return tuple([None if tensor.is_dynamic else tensor.shape for tensor in self.inputs])
+
+    @cached_property
+    def _is_built_in(self) -> bool:
+        return all(map(is_built_in, self.nodes))
 
     def _shelve(self) -> None:
         """Set aside what has been invoked. A custom kernel is promised one instance, so not its."""
         key, self._committed_for = self._committed_for, None
         if key is None or self._tasks is None or self._single_use:
             return
-        if all(map(is_built_in, self.nodes)):
+        if self._is_built_in:
             compiled, tensors = self._backend.suspend(self.index), tensor_states(self.tensors)
             self._shelf.put(
                 key, Preparation(self.nodes, self.arena, self._tasks, compiled, tensors)

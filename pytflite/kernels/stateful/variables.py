@@ -166,14 +166,16 @@ class ReadVariable(_Access):
         return self.variable.is_ever_assigned or node.profile.unassigned_variables_are_zero
 
     def eval(self, node: Node) -> None:
+        variable, (output,) = self.variable, node.outputs
         if self.dynamic_outputs:
-            require(
-                self._has_value(node),
-                f"the variable {self.variable.label} is read before it is assigned: "
-                "nothing in the model has given it a value",
-            )
-            self._size_output(node.outputs[0])
-        node.outputs[0].data[...] = self.variable.data
+            if not self._has_value(node):
+                raise OperatorError(
+                    f"the variable {variable.label} is read before it is assigned: "
+                    "nothing in the model has given it a value"
+                )
+            if variable.type is not output.type or variable.data.shape != output.shape:
+                self._size_output(output)
+        output.data[...] = variable.data
 
     def _size_output(self, output: Tensor) -> None:
         label, type_ = self.variable.label, self.variable.type
