@@ -1,13 +1,13 @@
 """Where a model can be entered, and what its inputs and outputs are called there."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 from pytflite.errors import BadValueError
 from pytflite.format.records import Model, Signature, SubgraphRecord
+from pytflite.plain_data import plain_data
 
 
-@dataclass(frozen=True)
+@plain_data()
 class EntryPoint:
     """Inputs and outputs are tensor indices, in the subgraph's order, by the names users type."""
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from pytflite.errors import ModelError
-from pytflite.format.flexbuffer import read_flexbuffer
 from pytflite.format.layout import OFFSET, enumeration, layout, slot_count
 from pytflite.format.table import Table
+from pytflite.host import import_late
 
 # The schema has two unions of option tables, because the first ran out of codes.
 UNIONS = {
@@ -78,7 +78,7 @@ def decode_custom_options(stored: bytes) -> Options:
     if not stored:
         return Options()
     try:
-        values = read_flexbuffer(stored)
+        values = import_late("pytflite.format.flexbuffer").read_flexbuffer(stored)
     except ModelError as error:
         raise ModelError(f"the custom options are not a flexbuffer ({error})") from error
     if not isinstance(values, dict):

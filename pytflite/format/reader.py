@@ -33,6 +33,7 @@ BLOCKWISE = 2  # a member of the QuantizationDetails union
 SPARSE_CSR = 1  # of DimensionType
 INDEX_VECTORS = {1: "Int32Vector", 2: "Uint16Vector", 3: "Uint8Vector"}
 
+_TYPES = list(TensorType)
 _BUILTIN_NAMES = {code: name for name, code in BUILTIN_CODES.items()}
 _OPTION_TABLES = {
     union: {code: name for name, code in tables.items() if code} for union, tables in UNIONS.items()
@@ -167,12 +168,14 @@ def _read_operator(stored: Table, codes: Sequence[_OperatorCode], content: bytes
     code = _UNKNOWN_CODE if damage else codes[position]
     options, unread_feature = Options(), None
     for union, names in _OPTION_TABLES.items():
+        if not stored.has(union):
+            continue
         kind = stored.number(f"{union}_type")
         if kind in names and (table := stored.table(union, names[kind])):
             if options.table:
                 stored.file.losses.add("an operator with two tables of options")
             options, unread_feature = decode_options(table), newer_option(table)
-        elif kind and stored.has(union):
+        elif kind:
             unread_feature = f"the options table {kind} of {union}"
     appended = _appended(
         content,
@@ -200,14 +203,16 @@ def _read_operator(stored: Table, codes: Sequence[_OperatorCode], content: bytes
 def _read_tensor(stored: Table, buffers: Sequence[_Buffer]) -> TensorRecord:
     name, code, buffer = stored.text("name"), stored.number("type"), stored.number("buffer")
     damage = _dangling(buffers, buffer, "buffer") if buffer else None
-    if not 0 <= code < len(TensorType):
+    if not 0 <= code < len(_TYPES):
         damage, code = f"tensor {name!r} has the unknown type code {code}", TensorType.FLOAT32
     quantization = stored.table("quantization", "QuantizationParameters")
+    if quantization and not any(quantization.offsets):  # as converters give every float tensor
+        quantization = None
     sparsity = stored.table("sparsity", "SparsityParameters")
     data, is_appended = buffers[buffer] if 0 < buffer < len(buffers) else _NO_BUFFER
     return TensorRecord(
         name=name,
-        type=TensorType(code),
+        type=_TYPES[code],
         shape=stored.numbers("shape"),
         data=data,
         quantization=_read_quantization(quantization) if quantization else None,

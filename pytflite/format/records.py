@@ -4,18 +4,19 @@ Records never change. `format/edit` makes a changed model, and keeps its parts i
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from pytflite.arrays import Array, Shape
 from pytflite.errors import ModelError
 from pytflite.format.enums import TensorType
 from pytflite.format.options import Options
+from pytflite.plain_data import plain_data
 
 ABSENT = -1  # the tensor index of an optional input that is left out
 NO_DEBUG_METADATA = -1
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@plain_data(eq=False, slots=True)
 class Quantization:
     """real = scale * (stored - zero_point), with one pair per tensor or per index along `axis`."""
 
@@ -25,7 +26,7 @@ class Quantization:
     stores_one_zero_point: bool = False  # the file has one, where all channels have the same
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@plain_data(eq=False, slots=True)
 class RealRange:
     """The `min` and `max` that a converter noted beside the quantisation. No kernel reads them."""
 
@@ -33,7 +34,7 @@ class RealRange:
     greatest: Array
 
 
-@dataclass(frozen=True, slots=True)
+@plain_data(slots=True)
 class BlockQuantization:
     """One scale for each run of `block_size` weights. The scales are another tensor."""
 
@@ -43,7 +44,7 @@ class BlockQuantization:
     axis: int = 0
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@plain_data(eq=False, slots=True)
 class SparseDimension:
     """Dense with `dense_size` entries or, if it has `segments`, compressed as in CSR."""
 
@@ -52,14 +53,14 @@ class SparseDimension:
     indices: Array | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@plain_data(slots=True)
 class Sparsity:
     traversal_order: tuple[int, ...]
     block_map: tuple[int, ...]
     dimensions: tuple[SparseDimension, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@plain_data(slots=True)
 class VariantElement:
     """The form of what a variant tensor, such as a list, holds."""
 
@@ -68,7 +69,7 @@ class VariantElement:
     has_rank: bool
 
 
-@dataclass(frozen=True, slots=True)
+@plain_data(slots=True)
 class ModelCard:
     """What TFLITE_METADATA says of the whole model."""
 
@@ -79,7 +80,7 @@ class ModelCard:
     license: str
 
 
-@dataclass(frozen=True, slots=True)
+@plain_data(slots=True)
 class TensorCard:
     """What TFLITE_METADATA says of an input or an output."""
 
@@ -101,7 +102,7 @@ class TensorCard:
 NO_CARD = TensorCard()
 
 
-@dataclass(frozen=True, slots=True)
+@plain_data(slots=True)
 class Scaling:
     """A model gets (x - mean) / std. Each has one number, or one for each channel."""
 
@@ -117,7 +118,7 @@ class Scaling:
         return min(ends, default=0.0), max(ends, default=0.0)
 
 
-@dataclass(frozen=True, slots=True)
+@plain_data(slots=True)
 class ImageHints:
     """How an input takes images, as `format/image_hints` infers it. It is never written."""
 
@@ -127,7 +128,7 @@ class ImageHints:
     antialias: bool = True
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@plain_data(eq=False, slots=True)
 class TensorRecord:
     """A tensor as it is declared. It is a constant if it has `data`."""
 
@@ -166,7 +167,7 @@ class TensorRecord:
         return form(self) == form(other)
 
 
-@dataclass(frozen=True, slots=True)
+@plain_data(slots=True)
 class OperatorRecord:
     """One use of an operator. It names tensors by their indices in its subgraph."""
 
@@ -186,7 +187,7 @@ class OperatorRecord:
     damage: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@plain_data(slots=True)
 class SubgraphRecord:
     """Operators in running order, and the tensors that they share."""
 
@@ -198,7 +199,7 @@ class SubgraphRecord:
     debug_metadata_index: int = NO_DEBUG_METADATA
 
 
-@dataclass(frozen=True, slots=True)
+@plain_data(slots=True)
 class Signature:
     """A named entry point: a subgraph, with names for its input and output tensors."""
 
@@ -208,7 +209,7 @@ class Signature:
     outputs: Mapping[str, int]
 
 
-@dataclass(frozen=True, slots=True)
+@plain_data(slots=True)
 class Model:
     """A whole file. Subgraph 0 is the one that runs when no signature is named."""
 

@@ -7,13 +7,13 @@ Strings, vectors and other tables lie out of line, and their field is the distan
 
 import struct
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pytflite.arrays import Array
 from pytflite.errors import ModelError
-from pytflite.format.layout import OFFSET, layout, slot_count
+from pytflite.format.layout import OFFSET, Field, layout, slot_count
 
 _NUMBERS = {
     "Bool": "<?",
@@ -26,7 +26,15 @@ _NUMBERS = {
     "Float32": "<f",
     OFFSET: "<I",
 }
+_INT32 = np.dtype(np.int32)
 _MOST_REREADS = 16
+_MOST_VTABLES = 4096
+
+
+class _Vtable(NamedTuple):
+    fields: dict[str, Field]
+    offsets: tuple[int, ...]  # by slot
+    present: dict[str, int]  # the offsets of the fields that are not left out
 
 
 class Flatbuffer:
@@ -35,10 +43,23 @@ class Flatbuffer:
     def __init__(self, content: bytes) -> None:
         self.content = content
         self.losses: set[str] = set()
+        self.vtables: dict[tuple[int, str], _Vtable] = {}  # which most tables share with others
         self._bytes_left = _MOST_REREADS * len(content)
 
     def root(self, name: str) -> "Table":
         return Table(self, self.follow(0), name)
+
+    def read_vtable(self, position: int, name: str) -> _Vtable:
+        fields, slots = layout(name), max(self.unpack("<H", position)[0] // 2 - 2, 0)
+        # A table's own slots and a few more, which tell of fields from a newer schema.
+        offsets = self.unpack(f"<{min(slots, len(fields) + 4)}H", position + 4)
+        if slots > len(fields) and any(offsets[slot_count(name) :]):
+            self.losses.add(f"a field of {name} from a newer schema")
+        stored = ((key, field.slot) for key, field in fields.items() if field.slot < len(offsets))
+        vtable = _Vtable(fields, offsets, {key: offsets[at] for key, at in stored if offsets[at]})
+        if len(self.vtables) < _MOST_VTABLES:
+            self.vtables[position, name] = vtable
+        return vtable
 
     def unpack(self, form: str, position: int) -> tuple[Any, ...]:
         if position < 0:
@@ -49,7 +70,8 @@ class Flatbuffer:
             raise self._overrun() from None
 
     def follow(self, position: int) -> int:
-        return position + int(self.unpack("<I", position)[0])
+        distance: int = self.unpack("<I", position)[0]
+        return position + distance
 
     def require(self, position: int, size: int) -> None:
         if not 0 <= position <= len(self.content) - size:
@@ -70,24 +92,21 @@ class Flatbuffer:
 class Table:
     """The fields of one table, by their names in the schema."""
 
-    __slots__ = ("_position", "fields", "file", "name", "offsets")
+    __slots__ = ("_position", "_present", "fields", "file", "name", "offsets")
 
     def __init__(self, file: Flatbuffer, position: int, name: str) -> None:
-        self.file, self._position, self.name, self.fields = file, position, name, layout(name)
+        self.file, self._position, self.name = file, position, name
         vtable = position - file.unpack("<i", position)[0]
-        slots = max(file.unpack("<H", vtable)[0] // 2 - 2, 0)
-        # A table's own slots and a few more, which tell of fields from a newer schema.
-        self.offsets = file.unpack(f"<{min(slots, len(self.fields) + 4)}H", vtable + 4)
-        if slots > len(self.fields) and any(self.offsets[slot_count(name) :]):
-            file.losses.add(f"a field of {name} from a newer schema")
+        known = file.vtables.get((vtable, name)) or file.read_vtable(vtable, name)
+        self.fields, self.offsets, self._present = known
 
     def has(self, name: str) -> bool:
-        return bool(self._place(name))
+        return name in self._present
 
     def number(self, name: str) -> Any:
-        field, place = self.fields[name], self._place(name)
-        if place:
-            return self.file.unpack(_NUMBERS[field.type], place)[0]
+        field = self.fields[name]
+        if offset := self._present.get(name):
+            return self.file.unpack(_NUMBERS[field.type], self._position + offset)[0]
         return bool(field.default) if field.type == "Bool" else field.default
 
     def view(self, name: str) -> Array:
@@ -103,7 +122,13 @@ class Table:
         return view
 
     def numbers(self, name: str) -> tuple[Any, ...]:
-        return tuple(self.array(name).tolist()) if self._place(name) else ()
+        if name not in self._present:
+            return ()
+        if self.fields[name].element is not _INT32:
+            return tuple(self.array(name).tolist())
+        start, length = self._vector(name, 4)  # shapes and indices, which are most of a file
+        self.file.spend(4 * length)
+        return struct.unpack_from(f"<{length}i", self.file.content, start)
 
     def string(self, name: str) -> bytes:
         start, length = self._vector(name, 1)
@@ -128,8 +153,8 @@ class Table:
         return self._vector(name, 4)[1]
 
     def table(self, name: str, kind: str) -> "Table | None":
-        place = self._place(name)
-        return Table(self.file, self.file.follow(place), kind) if place else None
+        offset = self._present.get(name)
+        return Table(self.file, self.file.follow(self._position + offset), kind) if offset else None
 
     def tables(self, name: str, kind: str) -> Iterator["Table"]:
         start, length = self._vector(name, 4)
@@ -137,17 +162,11 @@ class Table:
         for place in range(start, start + 4 * length, 4):
             yield Table(self.file, self.file.follow(place), kind)
 
-    def _place(self, name: str) -> int:
-        """Where the field lies in the file, or 0 if it is left out."""
-        slot = self.fields[name].slot
-        offset: int = self.offsets[slot] if slot < len(self.offsets) else 0
-        return offset and self._position + offset
-
     def _vector(self, name: str, itemsize: int) -> tuple[int, int]:
         """Where the elements start, and how many there are."""
-        if not (place := self._place(name)):
+        if not (offset := self._present.get(name)):
             return 0, 0
-        header = self.file.follow(place)
+        header = self.file.follow(self._position + offset)
         (length,) = self.file.unpack("<I", header)
         self.file.require(header + 4, length * itemsize)
         return header + 4, length

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -15,9 +15,10 @@ from pytflite.numerics.cmsis_nn_kernels import reasons_to_fall_back
 from pytflite.numerics.rescale import ANY_INT32, Rescale, Rounding, true_rescale
 from pytflite.numerics.xnnpack_delegate import reasons_to_leave
 from pytflite.numerics.xnnpack_rewrites import squares
+from pytflite.plain_data import plain_data
 
 
-@dataclass(frozen=True)
+@plain_data()
 class Rewrite:
     """Some nodes that a delegate takes, and replaces by another operator before it runs them."""
 
@@ -25,7 +26,7 @@ class Rewrite:
     profile: "Profile"
 
 
-@dataclass(frozen=True)
+@plain_data()
 class Delegate:
     """A library that takes some of a runtime's nodes, and computes them in its own way."""
 
@@ -34,7 +35,7 @@ class Delegate:
     rewrite: Rewrite | None = None
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@plain_data(eq=False, kw_only=True)
 class Profile:
     """The arithmetic of one native runtime, as one build of it computes.
 

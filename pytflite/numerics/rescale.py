@@ -1,7 +1,7 @@
 """Multiplying integers by a real ratio, which is how every quantised operator changes scale."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from enum import Enum
 from functools import cached_property
 from typing import Self
@@ -19,6 +19,7 @@ from pytflite.numerics.fixed_point import (
     rounding_shift_up,
 )
 from pytflite.numerics.floats import multiply_add
+from pytflite.plain_data import plain_data
 
 
 class Rounding(Enum):
@@ -50,7 +51,7 @@ FLOAT32_LIMIT = 2**22  # where the results of Rounding.FLOAT32 saturate
 ANY_INT32 = 2**31 - 1  # a bound on magnitudes, for a kernel that knows no tighter one
 
 
-@dataclass(frozen=True, eq=False)
+@plain_data(eq=False)
 class Rescale:
     """Multiplies integers by a real ratio, as MultiplyByQuantizedMultiplier does.
 
@@ -145,7 +146,7 @@ def in_whole_vectors(shape: Shape, lanes: int) -> Array:
     return np.repeat([True, False], [size - size % lanes, size % lanes]).reshape(shape)
 
 
-@dataclass(frozen=True, eq=False)
+@plain_data(eq=False)
 class SaturatingRescale(Rescale):
     """A `Rescale` that never wraps. Make one with `saturating`, which knows when none is needed.
 
@@ -201,7 +202,7 @@ def _checked(ratio: ArrayLike, limit: float) -> Array:
     return ratio
 
 
-@dataclass(frozen=True, eq=False)
+@plain_data(eq=False)
 class Requantize:
     """The end of a quantised operator: rescale, add the output's zero point, and clamp.
 
@@ -221,7 +222,7 @@ class Requantize:
         return np.asarray(result.clip(self.low, self.high, out=result))
 
 
-@dataclass(frozen=True)
+@plain_data()
 class FloatRequantize:
     """x * factor + offset in float32, rounded, plus the zero point, and clamped.
 

@@ -1,10 +1,11 @@
 """How a model is to be run."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from pytflite.limits import Limits, current_limits
 from pytflite.numerics.profile import Profile, profile_named
+from pytflite.plain_data import plain_data
 from pytflite.runtime.backend import Backend
 from pytflite.runtime.node import Kernel
 
@@ -13,7 +14,7 @@ def numpy_backend(options: "RunOptions") -> Backend:
     return Backend()
 
 
-@dataclass(frozen=True, kw_only=True)
+@plain_data(kw_only=True)
 class RunOptions:
     """A public function builds this once, with `run_options`, and passes it on whole.
 

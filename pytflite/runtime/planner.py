@@ -1,8 +1,7 @@
 """Sizes and lifetimes to offsets: the largest buffer first, each at the lowest place it fits."""
 
 from bisect import bisect_left, bisect_right
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 
@@ -27,27 +26,32 @@ def aligned(size: int, alignment: int) -> int:
 def plan(requests: Sequence[Request], alignment: int) -> Plan:
     sizes = [aligned(request.size, alignment) for request in requests]
     offsets = [0] * len(requests)
-    timeline = _Timeline(max((request.last for request in requests), default=0) + 1)
+    timeline = _Timeline(requests)
     # Equal sizes go in reverse order, as in TFLite Micro, whose plan this reproduces.
     order = sorted(range(len(requests)), key=lambda i: (requests[i].offset is None, -sizes[i], -i))
     for i in order:
         if sizes[i]:
-            offsets[i] = timeline.place(requests[i], sizes[i])
+            offsets[i] = timeline.place(i, sizes[i], requests[i].offset)
     return Plan(offsets, max(map(sum, zip(offsets, sizes, strict=True)), default=0))
 
 
 class _Ranges:
     """A set of bytes, as sorted ranges that do not touch."""
 
+    __slots__ = ("ends", "starts")
+
     def __init__(self) -> None:
         self.starts: list[int] = []
         self.ends: list[int] = []
 
     def add(self, start: int, end: int) -> None:
-        low, high = bisect_left(self.ends, start), bisect_right(self.starts, end)
+        starts, ends = self.starts, self.ends
+        low, high = bisect_left(ends, start), bisect_right(starts, end)
         if low < high:
-            start, end = min(start, self.starts[low]), max(end, self.ends[high - 1])
-        self.starts[low:high], self.ends[low:high] = [start], [end]
+            if starts[low] <= start and end <= ends[low]:
+                return
+            start, end = min(start, starts[low]), max(end, ends[high - 1])
+        starts[low:high], ends[low:high] = [start], [end]
 
     def next_gap(self, offset: int, size: int) -> int:
         for i in range(bisect_right(self.ends, offset), len(self.starts)):
@@ -63,42 +67,46 @@ class _Timeline:
     Span 1 is all of time, and span `n` has the halves `2n` and `2n + 1`.
     """
 
-    def __init__(self, length: int) -> None:
-        self.leaves = 1 << (length - 1).bit_length()
-        self.throughout: defaultdict[int, _Ranges] = defaultdict(_Ranges)
-        self.at_some_time: defaultdict[int, _Ranges] = defaultdict(_Ranges)
+    def __init__(self, requests: Sequence[Request]) -> None:
+        leaves = 1 << max((request.last for request in requests), default=0).bit_length()
+        self.inside = [_spans_inside(r.first + leaves, r.last + leaves) for r in requests]
+        used = {span for spans in self.inside for span in spans}  # no other is ever asked about
+        self.throughout = {span: _Ranges() for span in used}
+        self.at_some_time = {span: _Ranges() for span in used}
+        self.parents: dict[int, int] = {}  # the nearest used span above each, or 0
+        for span in used:
+            parent = span // 2
+            while parent and parent not in used:
+                parent //= 2
+            self.parents[span] = parent
 
-    def place(self, request: Request, size: int) -> int:
-        inside = list(self._spans_inside(request.first, request.last))
-        above = _ancestors(inside)
-        offset = request.offset
+    def place(self, number: int, size: int, offset: int | None) -> int:
+        """Take bytes for the request with this number: at `offset`, or else the lowest free."""
+        inside, above = self.inside[number], set[int]()
+        for span in inside:
+            while (span := self.parents[span]) and span not in above:
+                above.add(span)
         if offset is None:
-            taken = [self.at_some_time[span] for span in inside if span in self.at_some_time]
-            taken += [self.throughout[span] for span in above if span in self.throughout]
-            offset = _lowest_gap(taken, size)
+            taken = [self.at_some_time[span] for span in inside]
+            taken += [self.throughout[span] for span in above]
+            offset = _lowest_gap([ranges for ranges in taken if ranges.starts], size)
         for span in inside:
             self.throughout[span].add(offset, offset + size)
         for span in (*inside, *above):
             self.at_some_time[span].add(offset, offset + size)
         return offset
 
-    def _spans_inside(self, first: int, last: int) -> Iterator[int]:
-        """The fewest spans that make up a lifetime."""
-        low, high = first + self.leaves, last + 1 + self.leaves
-        while low < high:
-            if low % 2:
-                yield low
-            if high % 2:
-                yield high - 1
-            low, high = (low + 1) // 2, high // 2
 
-
-def _ancestors(spans: list[int]) -> set[int]:
-    found: set[int] = set()
-    for span in spans:
-        while (span := span // 2) and span not in found:
-            found.add(span)
-    return found
+def _spans_inside(first: int, last: int) -> list[int]:
+    """The fewest spans that make up the time from one leaf to another."""
+    spans, low, high = [], first, last + 1
+    while low < high:
+        if low % 2:
+            spans.append(low)
+        if high % 2:
+            spans.append(high - 1)
+        low, high = (low + 1) // 2, high // 2
+    return spans
 
 
 def _lowest_gap(taken: list[_Ranges], size: int) -> int:

@@ -1,19 +1,19 @@
 """Which kernel runs which operator."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
 from typing import TypeVar
 
 from pytflite.format.enums import BUILTIN_CODES
 from pytflite.format.records import OperatorRecord
 from pytflite.host import import_late
+from pytflite.plain_data import plain_data
 from pytflite.runtime.declarations import Declarations
 from pytflite.runtime.node import Kernel, Node
 
 K = TypeVar("K", bound=type[Kernel])
 
 
-@dataclass(frozen=True)
+@plain_data()
 class Registration:
     op: str
     kernel: type[Kernel]

@@ -29,6 +29,9 @@ class Storage(Enum):
     DYNAMIC = "dynamic"  # outside the plan, because its size is known only during an invoke
 
 
+_KNOWN = Storage.CONSTANT, Storage.FOLDED
+
+
 class Tensor:
     """Strings are held as object arrays of `bytes`, and packed types one element to a byte."""
 
@@ -85,12 +88,12 @@ class Tensor:
 
     @property
     def nbytes(self) -> int:
-        return self.size * self.dtype.itemsize
+        return math.prod(self.shape) * self.dtype.itemsize
 
     @property
     def is_constant(self) -> bool:
         """Whether Prepare may read `data`."""
-        return self.storage in (Storage.CONSTANT, Storage.FOLDED)
+        return self.storage in _KNOWN
 
     @property
     def is_dynamic(self) -> bool:
@@ -206,11 +209,13 @@ class Tensor:
 
 def _extent(shape: Shape) -> int:
     """The size, not counting empty axes. NumPy checks it even for an empty array."""
-    return math.prod(filter(None, shape))
+    return math.prod(shape) or math.prod(filter(None, shape))
 
 
 def is_possible(shape: Shape) -> bool:
-    return len(shape) <= MAX_RANK and min(shape, default=0) >= 0 and _extent(shape) <= _MAX_ELEMENTS
+    if not shape:
+        return True
+    return len(shape) <= MAX_RANK and min(shape) >= 0 and _extent(shape) <= _MAX_ELEMENTS
 
 
 def absent_tensor() -> Tensor:

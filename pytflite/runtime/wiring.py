@@ -1,13 +1,13 @@
 """Checks that a subgraph's operators and tensors fit together."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from pytflite.errors import ModelError
 from pytflite.format.records import ABSENT, Model, Signature, SubgraphRecord, TensorRecord
+from pytflite.plain_data import plain_data
 
 
-@dataclass(frozen=True)
+@plain_data()
 class WiringFault:
     rule: str
     message: str

@@ -1,9 +1,10 @@
 """What planning and code generation need to know about a processor."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 from pytflite.jit.codegen.ir import F32, F64, I8, I32, U8, DType, Value
+from pytflite.plain_data import plain_data
 
 
 class Dot(NamedTuple):
@@ -39,7 +40,7 @@ FLOAT_DOT, DOUBLE_DOT = Dot(F32, F32, 1), Dot(F64, F64, 1)
 PAIR_DOT = Dot(U8, I8, 4, "x86.avx2.pmadd.ub.sw", accumulates=False)
 
 
-@dataclass(frozen=True)
+@plain_data()
 class Target:
     """A kind of processor: LLVM's features for it, its vector registers and its dot products."""
 

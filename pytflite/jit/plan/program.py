@@ -5,18 +5,19 @@ pickled, and linked later to any subgraph that was prepared in the same way.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from enum import Enum
+from functools import cached_property
 from typing import ClassVar, NamedTuple
 
 from pytflite.arrays import Array
 from pytflite.jit.plan.recipes import Recipe
+from pytflite.plain_data import plain_data
 from pytflite.runtime.context import Place
 
 SLACK = 4  # bytes that a matrix product may read past a buffer in the workspace
 
 
-@dataclass(frozen=True)
+@plain_data()
 class TensorBuffer:
     """The memory of a tensor, in the arena or in the model's file."""
 
@@ -27,7 +28,7 @@ class TensorBuffer:
         return f"tensor {self.tensor} of subgraph {self.subgraph}"
 
 
-@dataclass(frozen=True)
+@plain_data()
 class VariableBuffer:
     """The memory of the resource variable whose handle has this value."""
 
@@ -37,7 +38,7 @@ class VariableBuffer:
         return f"variable {self.handle}"
 
 
-@dataclass(frozen=True)
+@plain_data()
 class ConstantBuffer:
     """One of the program's `constants`."""
 
@@ -47,7 +48,7 @@ class ConstantBuffer:
         return f"constant {self.number}"
 
 
-@dataclass(frozen=True)
+@plain_data()
 class DerivedBuffer:
     """What a recipe makes of some constant tensors, such as their packed form."""
 
@@ -59,7 +60,7 @@ class DerivedBuffer:
         return f"{type(self.recipe).__name__} of {' and '.join(map(str, self.sources))}"
 
 
-@dataclass(frozen=True)
+@plain_data()
 class WorkspaceBuffer:
     """Bytes of the workspace, where results live that never leave a native call."""
 
@@ -85,7 +86,7 @@ class Address(NamedTuple):
         return f"b{self.buffer}{offset}" + (f" by {self.step}" if self.step else "")
 
 
-@dataclass(frozen=True)
+@plain_data()
 class Fault:
     """The OperatorError that `node` raises if a stage's routine reports a fault."""
 
@@ -151,7 +152,7 @@ class NumpyCall(NamedTuple):
     reason: str
 
 
-@dataclass(frozen=True, eq=False)
+@plain_data(eq=False)
 class Program:
     """All that an invoke does, which is to make its `calls` in order.
 
@@ -165,7 +166,7 @@ class Program:
     constants: tuple[Array, ...] = ()  # what lowering derived, such as biases and tables
     workspace_size: int = 0
 
-    @property
+    @cached_property
     def nbytes(self) -> int:
         """The most that it holds once linked. What is derived may be shared with others."""
         derived = {buffer for buffer in self.buffers if isinstance(buffer, DerivedBuffer)}

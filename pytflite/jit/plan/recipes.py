@@ -6,12 +6,12 @@ and programs with equal recipes for the same bytes of the file share one array.
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
 from pytflite.arrays import Array, Shape
 from pytflite.numerics.floats import round_to_bfloat16
+from pytflite.plain_data import plain_data
 from pytflite.runtime.arena import aligned_bytes
 from pytflite.runtime.tensor import Tensor
 
@@ -19,13 +19,13 @@ _ELEMENTS_AT_ONCE = 2**17  # so that temporaries stay in the cache
 
 
 class Recipe:
-    """A subclass is a frozen dataclass of plain values."""
+    """A subclass is a `plain_data` class."""
 
     def make(self, *tensors: Tensor) -> Array:
         raise NotImplementedError
 
 
-@dataclass(frozen=True)
+@plain_data()
 class StoredBytes(Recipe):
     """A constant as the file holds it, which for a packed type is several elements to a byte."""
 
@@ -35,7 +35,7 @@ class StoredBytes(Recipe):
         return np.frombuffer(tensor.stored, np.uint8)
 
 
-@dataclass(frozen=True)
+@plain_data()
 class PackedWeights(Recipe):
     """`pack_weights` of a strided view of `plain_weights`."""
 
@@ -55,7 +55,7 @@ class PackedWeights(Recipe):
         return pack_weights(by_tap, self.depth, self.width)
 
 
-@dataclass(frozen=True)
+@plain_data()
 class PackedNibbles(Recipe):
     """A matrix of 4 bits or fewer as [blocks, pairs of steps, width * depth] bytes.
 
@@ -79,7 +79,7 @@ class PackedNibbles(Recipe):
         return packed.view(np.uint8)
 
 
-@dataclass(frozen=True)
+@plain_data()
 class PackedScales(Recipe):
     """Blockwise weights' scales, in 16 bits: [blocks of channels, blocks of a row, width]."""
 
@@ -94,7 +94,7 @@ class PackedScales(Recipe):
         return np.ascontiguousarray(scales.reshape(-1, self.width, scales.shape[1]).swapaxes(1, 2))
 
 
-@dataclass(frozen=True)
+@plain_data()
 class RowSums(Recipe):
     """The sum of each row of weights in int32. With their blocks' scales, it is in float32."""
 

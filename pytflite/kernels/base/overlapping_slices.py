@@ -1,15 +1,15 @@
 """Walks a tensor in slices along one axis."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import product
 
 from pytflite.arrays import Shape
+from pytflite.plain_data import plain_data
 
 Index = tuple[slice, ...]
 
 
-@dataclass(frozen=True)
+@plain_data()
 class Slice:
     """One slice of the padded tensor: the cells that exist, and the padding around them."""
 

@@ -2,12 +2,13 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from pytflite.kernels.base.overlapping_slices import Index, slices
 from pytflite.kernels.base.window import Span, Window
+from pytflite.plain_data import plain_data
 from pytflite.runtime.node import Kernel, Node
 
 _DEFAULT_LIMIT = 2**20  # about what a core's own caches hold
@@ -15,7 +16,7 @@ _BOOKKEEPING = 2**13  # array headers and iterators, which take the same for a p
 _BUFFERED_OPERANDS = 3
 
 
-@dataclass(frozen=True)
+@plain_data()
 class Part:
     """Some batch entries, or a band of one entry's rows, that Eval computes in one go."""
 

@@ -3,18 +3,18 @@
 import functools
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from pytflite.arrays import Array, Shape
 from pytflite.format.enums import Padding
 from pytflite.kernels.base.checks import require
+from pytflite.plain_data import plain_data
 from pytflite.runtime.budget import zeros
 from pytflite.runtime.node import Node
 
 
-@dataclass(frozen=True)
+@plain_data()
 class Span:
     """The window's travel along one axis."""
 

@@ -7,18 +7,18 @@ fields, so the fields must describe all that a call does.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
 from pytflite.arrays import Array
 from pytflite.numerics.fixed_point import rounding_shift, rounding_shift_up
 from pytflite.numerics.rescale import Requantize, Rescale
+from pytflite.plain_data import plain_data
 
 Formula = Callable[[Array, Array], Array]
 
 
-@dataclass(frozen=True)
+@plain_data()
 class Plain:
     """A function of the stored values, in their own type. Integers wrap, and NaN is not clamped."""
 
@@ -33,7 +33,7 @@ class Plain:
         return np.asarray(result.clip(self.low, self.high))
 
 
-@dataclass(frozen=True)
+@plain_data()
 class QuantizedSum:
     """a + sign * b, as in upstream's AddElementwise and SubElementwise.
 
@@ -55,7 +55,7 @@ class QuantizedSum:
         return np.asarray(first + second if self.sign > 0 else first - second)
 
 
-@dataclass(frozen=True)
+@plain_data()
 class QuantizedSquaredSum(QuantizedSum):
     """The same sum, squared before it is requantised: upstream's SquaredDifference."""
 
@@ -63,7 +63,7 @@ class QuantizedSquaredSum(QuantizedSum):
         return self.requantize(np.square(self.total(a, b)))
 
 
-@dataclass(frozen=True)
+@plain_data()
 class QuantizedComparison:
     """ComparisonWithScaling: compares real values, rounded to `left_shift` bits of fraction."""
 
@@ -76,7 +76,7 @@ class QuantizedComparison:
         return np.asarray(self.function(*_on_common_scale(self, a, b)))
 
 
-@dataclass(frozen=True)
+@plain_data()
 class ShiftedSum:
     """a + sign * b for int16 scales that are powers of two (the option pot_scale_int16).
 
@@ -93,7 +93,7 @@ class ShiftedSum:
         return np.asarray(np.clip(first + self.sign * second, self.low, self.high))
 
 
-@dataclass(frozen=True)
+@plain_data()
 class MultipliedSum:
     """XNNPACK's ADD and SUB, which round once.
 
@@ -115,7 +115,7 @@ class MultipliedSum:
         return np.asarray(np.clip(steps + self.zero_point, self.low, self.high))
 
 
-@dataclass(frozen=True)
+@plain_data()
 class QuantizedProduct:
     """a * b, each less its zero point, and requantised: upstream's MulElementwise."""
 
@@ -127,7 +127,7 @@ class QuantizedProduct:
         return self.requantize(first * second)
 
 
-@dataclass(frozen=True, eq=False)
+@plain_data(eq=False)
 class TabulatedSquare:
     """a * a, which XNNPACK rewrites as a function of one value, and computes in float32."""
 
@@ -137,7 +137,7 @@ class TabulatedSquare:
         return np.asarray(self.table[a.view(np.uint8)])
 
 
-@dataclass(frozen=True)
+@plain_data()
 class QuantizedLeak:
     """PRELU, as in BroadcastPrelu4DSlow: `above(a)` where a is not negative, or `below(a * b)`."""
 

@@ -5,16 +5,16 @@ it takes itself, and broadcasts against the output.
 """
 
 import itertools
-from dataclasses import dataclass
 
 import numpy as np
 
 from pytflite.arrays import Array, Shape
 from pytflite.kernels.elementwise.binary_formulas import QuantizedProduct, QuantizedSum, centred
 from pytflite.numerics.fixed_point import high_multiply, saturate
+from pytflite.plain_data import plain_data
 
 
-@dataclass(frozen=True)
+@plain_data()
 class VectorSum(QuantizedSum):
     """ADD's loop merges each input's two shifts into one, before the product, and rounds once."""
 
@@ -36,7 +36,7 @@ class VectorSum(QuantizedSum):
         return [self.left_shift + int(rescale.exponent) for rescale in self.rescales]
 
 
-@dataclass(frozen=True)
+@plain_data()
 class VectorProduct(QuantizedProduct):
     """MUL's loop, for a ratio of 256 or more, where it overflows unlike the reference formula.
 

@@ -8,7 +8,6 @@ that Prepare proves wide enough to hold every partial sum exactly.
 import math
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
 from typing import Any
@@ -28,6 +27,7 @@ from pytflite.numerics.fast_requantize import fast_requantize, has_fast_form, la
 from pytflite.numerics.floats import round_to_bfloat16
 from pytflite.numerics.hybrid import quantize_rows, quantize_rows_as_xnnpack
 from pytflite.numerics.rescale import Requantize, Rescale, Rounding
+from pytflite.plain_data import plain_data
 from pytflite.runtime.node import Node
 from pytflite.runtime.tensor import Tensor
 
@@ -47,7 +47,7 @@ _QUANTIZING_BYTES = 20  # of temporaries, for each input
 _REQUANTIZING_BYTES = 44  # of temporaries, for each sum
 
 
-@dataclass(frozen=True)
+@plain_data()
 class Operands:
     """A layer's tensors, by role."""
 
