@@ -7,14 +7,14 @@ from typer import Exit, Option
 from pytflite.cli import options
 from pytflite.commands.check.check import check
 from pytflite.commands.check.report import check_report
-from pytflite.numerics.profile import PROFILES, describe_profiles
+from pytflite.micro.targets import describe_targets
 
 
 def command(
     model: options.Model,
     target: Annotated[
         str,
-        Option(metavar="|".join(PROFILES), help=f"What must run the model: {describe_profiles()}."),
+        Option(metavar="NAME", help=f"What must run the model: {describe_targets()}."),
     ] = "litert",
     full: Annotated[
         bool, Option("--full", help="Show every finding, not just a rule's first few.")

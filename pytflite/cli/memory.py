@@ -15,7 +15,10 @@ from pytflite.files import write_whole
 def command(
     model: options.Model,
     target: Annotated[
-        str, Option(metavar="|".join(TARGETS), help="Whose arena: micro is TFLite Micro's.")
+        str,
+        Option(
+            metavar="NAME", help=f"One of {', '.join(TARGETS)}. A processor gives the whole arena."
+        ),
     ] = "pytflite",
     output: Annotated[Path | None, options.output_option("Draw the plan, as .svg.")] = None,
     full: Annotated[bool, Option("--full", help="List every buffer.")] = False,

@@ -11,9 +11,15 @@ from dataclasses import dataclass
 from pytflite.errors import LimitError, ModelError
 from pytflite.format.enums import TensorType as T
 from pytflite.format.offline_plan import offline_offsets
-from pytflite.format.records import ABSENT, Model
+from pytflite.format.records import ABSENT, Model, TensorRecord
 from pytflite.format.topology import callees
-from pytflite.micro.scratch import StoredNode, scratch_sizes
+from pytflite.micro.scratch import (
+    SCRATCH_RULES,
+    ScratchRules,
+    StoredNode,
+    reading_node,
+    scratch_sizes,
+)
 from pytflite.runtime.planner import Request, aligned, plan
 from pytflite.runtime.tensor import is_possible
 from pytflite.runtime.wiring import index_faults
@@ -44,18 +50,23 @@ class Head:
     steps: list[tuple[int, int | None]]  # at each time a node runs, or a subgraph's inputs arrive
 
 
-def plan_head(model: Model) -> Head:
+def plan_head(model: Model, scratch: ScratchRules = SCRATCH_RULES) -> Head:
     """This runs no kernel, so it does not say whether Micro has the model's operators."""
     for index, subgraph in enumerate(model.subgraphs):
         for fault in index_faults(subgraph):
             raise ModelError(f"subgraph {index}: {fault.message}")
     clock = _Clock(model)
-    wanted = [*_tensor_requests(model, clock), *_scratch_requests(model, clock)]
+    wanted = [*_tensor_requests(model, clock), *_scratch_requests(model, clock, scratch)]
     # The planner's time starts at 0.
     shifted = [Request(r.size, r.first - NEVER, r.last - NEVER, r.offset) for *_, r in wanted]
     placed = plan(shifted, ALIGNMENT)
     blocks = [Block(*item, offset) for item, offset in zip(wanted, placed.offsets, strict=True)]
     return Head(placed.size, blocks, clock.steps)
+
+
+def tensor_bytes(tensor: TensorRecord) -> int:
+    itemsize = 2 if tensor.type is T.BFLOAT16 else tensor.type.dtype.itemsize
+    return math.prod(tensor.shape) * itemsize
 
 
 class _Lifetimes(dict[Place, tuple[int, int]]):
@@ -116,8 +127,7 @@ def _tensor_requests(model: Model, clock: _Clock) -> _Wanted:
         for index, tensor in enumerate(subgraph.tensors):
             if not is_possible(tensor.shape):
                 raise ModelError(f"tensor {index} {tensor.name!r} has an impossible shape")
-            itemsize = 2 if tensor.type is T.BFLOAT16 else tensor.type.dtype.itemsize
-            size = aligned(math.prod(tensor.shape) * itemsize, ALIGNMENT)
+            size = aligned(tensor_bytes(tensor), ALIGNMENT)
             offset = offsets[position][index]
             in_head = offset is not None if tensor.is_variable else not tensor.data
             if in_head and size and index not in handles:
@@ -125,15 +135,13 @@ def _tensor_requests(model: Model, clock: _Clock) -> _Wanted:
                 yield position, index, None, Request(size, *lifetime, offset)
 
 
-def _scratch_requests(model: Model, clock: _Clock) -> _Wanted:
+def _scratch_requests(model: Model, clock: _Clock, rules: ScratchRules) -> _Wanted:
     for position, subgraph in enumerate(model.subgraphs):
         for node, operator in enumerate(subgraph.operators):
             if (position, node) not in clock.nodes:
                 continue
-            try:
-                sizes = scratch_sizes(StoredNode(operator, subgraph.tensors))
-            except ModelError as error:
-                raise ModelError(f"node {node} ({operator.op!r}): {error}") from error
+            with reading_node(node, operator):
+                sizes = scratch_sizes(StoredNode(operator, subgraph.tensors), rules)
             for size in filter(None, sizes):
                 request = Request(aligned(size, ALIGNMENT), *clock.nodes[position, node])
                 yield position, None, node, request

@@ -1,7 +1,8 @@
 """The scratch buffers that TFLite Micro's reference kernels ask for, in the order that they ask."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from pytflite.arrays import Shape
@@ -27,9 +28,16 @@ class StoredNode:
     def declared(self) -> type[Declarations]:
         return declarations_of(self.operator)
 
-    def type_at(self, position: int | None) -> T | None:
+    def input(self, position: int | None) -> TensorRecord | None:
         index = input_index(self.operator, position)
-        return None if index is None else self.tensors[index].type
+        return None if index is None else self.tensors[index]
+
+    def type_at(self, position: int | None) -> T | None:
+        return tensor.type if (tensor := self.input(position)) else None
+
+    def scale_count(self, position: int) -> int:
+        tensor = self.input(position)
+        return len(tensor.quantization.scales) if tensor and tensor.quantization else 0
 
     def itemsize(self, position: int) -> int:
         return self.tensors[self.operator.inputs[position]].type.dtype.itemsize
@@ -41,8 +49,12 @@ class StoredNode:
         return math.prod(self.shape(position))
 
     @property
+    def output(self) -> TensorRecord:
+        return self.tensors[self.operator.outputs[0]]
+
+    @property
     def output_size(self) -> int:
-        return math.prod(self.tensors[self.operator.outputs[0]].shape)
+        return math.prod(self.output.shape)
 
     @property
     def options(self) -> Options:
@@ -50,13 +62,33 @@ class StoredNode:
             return decode_custom_options(self.operator.custom_options)
         return self.operator.options
 
+    def option_at(self, position: int) -> int:
+        """Micro reads a custom operator's options by their place among the sorted keys."""
+        value = self.options[sorted(self.options)[position]]
+        if not isinstance(value, int) or value < 0:
+            raise ValueError(value)
+        return value
 
-def scratch_sizes(node: StoredNode) -> list[int]:
-    rule = SCRATCH_RULES.get(node.operator.op)
+
+ScratchRules = Mapping[str, Callable[[StoredNode], list[int]]]
+
+
+@contextmanager
+def reading_node(index: int, operator: OperatorRecord) -> Iterator[None]:
+    """Nothing has validated a stored node, so a rule that fails on one has met a bad model."""
+    where = f"node {index} ({operator.op!r})"
     try:
-        sizes = rule(node) if rule else []
+        yield
+    except ModelError as error:
+        raise ModelError(f"{where}: {error}") from error
     except (LookupError, TypeError, ValueError, ZeroDivisionError) as error:
-        raise ModelError("its inputs or options are not those of this operator") from error
+        message = f"{where}: its inputs or options are not those of this operator"
+        raise ModelError(message) from error
+
+
+def scratch_sizes(node: StoredNode, rules: ScratchRules) -> list[int]:
+    rule = rules.get(node.operator.op)
+    sizes = rule(node) if rule else []
     if not all(isinstance(size, int) and size >= 0 for size in sizes):
         raise ModelError(f"its options ask for scratch buffers of {sizes} bytes")
     return sizes
@@ -102,11 +134,11 @@ def _detection(node: StoredNode) -> list[int]:
 
 
 def _rfft(node: StoredNode) -> list[int]:
-    _, fft_length, *_ = (node.options[key] for key in sorted(node.options))
+    fft_length = node.option_at(1)
     return [fft_length * node.itemsize(0)]
 
 
-SCRATCH_RULES: dict[str, Callable[[StoredNode], list[int]]] = {
+SCRATCH_RULES: ScratchRules = {
     "ADD_N": lambda node: [POINTER * len(node.operator.inputs)],
     "CONV_2D": _unpacked_weights,
     "DEPTHWISE_CONV_2D": _unpacked_weights,

@@ -6,10 +6,11 @@ import pytest
 
 import pytflite
 from pytflite.format.writer import write_model
+from tests.micro.firmware_models import firmware_model
 from tests.support.build import Net, given, out, rand
 
 SVG = "{http://www.w3.org/2000/svg}"
-targets = pytest.mark.parametrize("target", ["pytflite", "micro"])
+targets = pytest.mark.parametrize("target", ["pytflite", "micro", "cortex-m55"])
 
 
 def widening(name="x"):
@@ -97,9 +98,30 @@ def test_a_model_with_nothing_to_plan(cli, save, tmp_path, target):
 def test_mistakes_are_named_and_leave_an_old_chart_alone(cli, save, tmp_path):
     path, picture = save(widening()), tmp_path / "plan.svg"
     picture.write_text("old")
-    assert "pytflite or micro" in cli.refusal("memory", path, "--target", "esp32", "-o", picture)
+    assert "pytflite, micro, cortex-m4" in cli.refusal(
+        "memory", path, "--target", "esp32", "-o", picture
+    )
     assert ".svg" in cli.refusal("memory", path, "-o", tmp_path / "plan.png")
     assert "no signatures" in cli.refusal("memory", path, "--target", "micro", "--signature", "k")
     damaged = save(replace(widening(), metadata={"OfflineMemoryAllocation": b"\0" * 5}))
     assert "each of the 4 tensors" in cli.refusal("memory", damaged, "--target", "micro")
     assert picture.read_text() == "old"
+
+
+def test_memory_and_check_give_a_processors_whole_arena(cli, save):
+    path = save(firmware_model("dense with many scales"))
+    plan, checked = (cli.json(c, path, "--target", "cortex-m55") for c in ("memory", "check"))
+    assert plan["arena_bytes"] == checked["micro"]["arena_bytes"] == 26448  # as the firmware needs
+    assert (plan["target"], checked["target"]) == ("cortex-m55", "cortex-m55")
+    for command in "memory", "check":
+        printed = cli(command, path, "--target", "cortex-m55").out
+        assert "arena: 26,448 bytes" in printed
+        assert "KERNELS_OPTIMIZED_FOR_SPEED" in printed
+
+
+def test_an_unknown_operator_makes_the_arena_a_lower_bound(cli, save):
+    net = Net()
+    path = save(net.model(net.op("Mine", [rand("int8", (4,))], out("int8", (4,)))))
+    printed = cli("memory", path, "--target", "cortex-m4").out
+    assert "arena: at least" in printed
+    assert "lower bound: the needs of 'Mine'" in printed

@@ -131,5 +131,5 @@ def test_calls_that_never_end_or_that_double_at_each_level_are_refused():
 def test_an_operator_without_its_inputs_is_named():
     net = Net()
     model = net.model(net.op("MEAN", [rand("int8", (4,))], out("int8", (1,))))
-    with pytest.raises(pytflite.ModelError, match=r"node 0 \(MEAN\)"):
+    with pytest.raises(pytflite.ModelError, match=r"node 0 \('MEAN'\)"):
         plan_head(model)

@@ -1,7 +1,8 @@
 """Finds every fault in a model at once, without running it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -9,13 +10,15 @@ from pytflite.commands.check.checked_model import CheckedModel
 from pytflite.commands.check.checked_subgraph import CheckedSubgraph
 from pytflite.commands.check.rules import RULES
 from pytflite.commands.check.rules.rule import Severity
-from pytflite.errors import BadValueError, Error
+from pytflite.errors import Error
 from pytflite.format.reader import salvage_model
 from pytflite.format.records import Model
 from pytflite.interpreter.custom import OpsSource
 from pytflite.interpreter.options import run_options
+from pytflite.micro.arena import size_arena, size_for_speed
+from pytflite.micro.cmsis_nn_scratch import Build
 from pytflite.micro.resolver import resolver_lines
-from pytflite.numerics.profile import PROFILES
+from pytflite.micro.targets import target_named
 from pytflite.runtime.entry import ModelSource
 from pytflite.runtime.options import RunOptions
 
@@ -38,6 +41,9 @@ class MicroNeeds:
 
     head_bytes: int | None  # None if the arena cannot be planned, which a rule reports
     resolver: list[str]  # lines of C++
+    arena_bytes: int | None = None  # the whole of it, if the target is a processor
+    arena_bytes_for_speed: int | None = None  # with KERNELS_OPTIMIZED_FOR_SPEED
+    unknown_operators: list[str] = field(default_factory=list)  # with any, it is a lower bound
 
 
 @dataclass(frozen=True)
@@ -55,10 +61,14 @@ def check(
     model: ModelSource, *, target: str = "litert", custom_ops: OpsSource | None = None
 ) -> CheckResult:
     """Every finding, in the order of the nodes. Only a file that cannot be read at all raises."""
-    if target not in PROFILES:
-        raise BadValueError(f"the target must be one of {', '.join(PROFILES)}, not {target!r}")
-    options = run_options(target, "numpy", custom_ops=custom_ops)
-    return check_records(salvage_model(model), options)
+    device = target_named(target)
+    options = run_options(device.profile.name, "numpy", custom_ops=custom_ops)
+    result = check_records(record := salvage_model(model), options)
+    if result.micro and device.build:
+        return replace(
+            result, target=target, micro=_on_processor(result.micro, record, device.build)
+        )
+    return result
 
 
 @np.errstate(all="ignore")  # a faulty model's numbers may be anything
@@ -77,6 +87,14 @@ def check_records(model: Model, options: RunOptions) -> CheckResult:
 def _micro_needs(checked: CheckedModel) -> MicroNeeds:
     head = checked.micro_head
     return MicroNeeds(None if isinstance(head, Error) else head.size, resolver_lines(checked.model))
+
+
+def _on_processor(needs: MicroNeeds, model: Model, build: Build) -> MicroNeeds:
+    with suppress(Error):  # a rule reports the node that is at fault
+        arena, for_speed = size_arena(model, build), size_for_speed(model, build)
+        unknown = arena.unknown_operators
+        return MicroNeeds(arena.head.size, needs.resolver, arena.size, for_speed, unknown)
+    return MicroNeeds(None, needs.resolver)
 
 
 def _apply_rules(subgraph: CheckedSubgraph, runtime: str) -> Iterator[Finding]:

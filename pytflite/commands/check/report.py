@@ -3,6 +3,7 @@
 from collections import Counter
 
 from pytflite.commands.check.check import CheckResult, Finding, MicroNeeds
+from pytflite.commands.memory.report import arena_lines
 from pytflite.render.report import Line, Report
 
 _STYLES = {"error": "bold red", "warning": "bold yellow", "info": "bold"}
@@ -39,7 +40,12 @@ def _place(finding: Finding) -> str:
 
 def _needs(needs: MicroNeeds) -> Report:
     size = "unknown" if needs.head_bytes is None else f"{needs.head_bytes:,} bytes"
-    yield Line(f"The arena's head: {size}", "bold")
+    if needs.arena_bytes:
+        yield from arena_lines(
+            needs.arena_bytes, needs.arena_bytes_for_speed, needs.unknown_operators
+        )
+    else:
+        yield Line(f"The arena's head: {size}", "bold")
     yield ""
     yield from needs.resolver
     yield ""

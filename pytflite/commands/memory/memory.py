@@ -1,7 +1,7 @@
 """Where each buffer lies in the arena, and when."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
 
 from pytflite.errors import BadValueError
@@ -9,13 +9,16 @@ from pytflite.format.reader import load_model
 from pytflite.format.records import Model
 from pytflite.interpreter.custom import OpsSource
 from pytflite.interpreter.options import run_options
-from pytflite.micro.plan import plan_head
+from pytflite.micro.arena import Arena, size_arena, size_for_speed
+from pytflite.micro.cmsis_nn_scratch import Build
+from pytflite.micro.plan import Head, plan_head
+from pytflite.micro.targets import ARENA_TARGETS, target_named
 from pytflite.runtime.arena import ALIGNMENT
 from pytflite.runtime.entry import Entry, ModelSource
 from pytflite.runtime.planner import Request, aligned
 from pytflite.runtime.tensor import Tensor
 
-TARGETS = ("pytflite", "micro")
+TARGETS = ("pytflite", *ARENA_TARGETS)
 
 Place = tuple[int, int | None]  # a subgraph, and a node in it or else its inputs
 
@@ -48,6 +51,18 @@ class Moment:
 
 
 @dataclass(frozen=True)
+class ArenaParts:
+    """What a Cortex-M's arena is spent on. These add up to its size."""
+
+    tensors: int  # the head, if there were no scratch buffers
+    scratch: int  # what those add to it
+    state: int
+    kernels: int  # multipliers, tables and whatever else they keep
+    bookkeeping: int  # the interpreter's records of tensors, nodes and options
+    planning: int  # needed only while tensors are allocated, or to round the size to 16 bytes
+
+
+@dataclass(frozen=True)
 class MemoryPlan:
     """An arena: a head that buffers share over time, and a tail that they keep for good."""
 
@@ -60,6 +75,11 @@ class MemoryPlan:
     head: list[PlacedBuffer]
     tail: list[PlacedBuffer]
     dynamic_tensors: list[int]  # sized during an invoke, and so outside the plan
+    # Only for a Cortex-M:
+    arena_bytes: int | None = None  # the size to compile in
+    arena_bytes_for_speed: int | None = None  # the same, with KERNELS_OPTIMIZED_FOR_SPEED
+    arena_parts: ArenaParts | None = None
+    unknown_operators: list[str] = field(default_factory=list)  # with any, it is a lower bound
 
 
 def memory(
@@ -71,13 +91,16 @@ def memory(
 ) -> MemoryPlan:
     """Plan the arena, as pytflite does or as TFLite Micro does, without allocating it."""
     if target not in TARGETS:
-        raise BadValueError(f"the target must be {' or '.join(TARGETS)}, not {target!r}")
+        raise BadValueError(f"the target must be one of {', '.join(TARGETS)}, not {target!r}")
     if target == "pytflite":
         options = run_options(backend="numpy", signature=signature, custom_ops=custom_ops)
         return _own_plan(Entry.open(model, options))
     if signature is not None:
         raise BadValueError("TFLite Micro has no signatures: it always runs the first subgraph")
-    return _micro_plan(load_model(model))
+    record, build = load_model(model), target_named(target).build
+    if build is None:
+        return _micro_plan(record, plan_head(record))
+    return replace(_processor_plan(record, build), target=target)
 
 
 def _own_plan(entry: Entry) -> MemoryPlan:
@@ -114,8 +137,44 @@ def _own_plan(entry: Entry) -> MemoryPlan:
     )
 
 
-def _micro_plan(model: Model) -> MemoryPlan:
-    planned, head = plan_head(model), []
+def _processor_plan(model: Model, build: Build) -> MemoryPlan:
+    arena = size_arena(model, build)
+    tensors = min(plan_head(model, scratch={}).size, arena.head.size)
+    state = sum(block.size for block in arena.tail if block.is_state)
+    kernels = sum(block.size for block in arena.tail) - state
+    parts = ArenaParts(
+        tensors=tensors,
+        scratch=arena.head.size - tensors,
+        state=state,
+        kernels=kernels,
+        bookkeeping=arena.tail_size - state - kernels,
+        planning=arena.size - arena.head.size - arena.tail_size,
+    )
+    return replace(
+        _micro_plan(model, arena.head),
+        tail_bytes=arena.tail_size,
+        tail=list(_tail_buffers(model, arena)),
+        arena_bytes=arena.size,
+        arena_bytes_for_speed=size_for_speed(model, build),
+        arena_parts=parts,
+        unknown_operators=arena.unknown_operators,
+    )
+
+
+def _tail_buffers(model: Model, arena: Arena) -> Iterator[PlacedBuffer]:
+    for block in reversed(arena.tail):
+        subgraph = model.subgraphs[block.subgraph]
+        if block.tensor is not None:
+            name, kind = subgraph.tensors[block.tensor].name, "variable"
+        else:
+            name = subgraph.operators[block.node or 0].op
+            kind = "state" if block.is_state else "persistent"
+        extent = (arena.size - block.depth, block.size, 0, len(arena.head.steps) - 1)
+        yield PlacedBuffer(name, kind, block.subgraph, block.tensor, block.node, *extent)
+
+
+def _micro_plan(model: Model, planned: Head) -> MemoryPlan:
+    head = []
     for block in planned.blocks:
         subgraph, request = model.subgraphs[block.subgraph], block.request
         if block.tensor is not None:

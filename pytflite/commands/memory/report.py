@@ -7,6 +7,7 @@ from pytflite.render.text import place_text
 
 
 def memory_report(plan: MemoryPlan, full: bool) -> Report:
+    yield from _whole_arena(plan)
     yield from _sizes(plan)
     if full:
         yield _buffers("Head", plan.head)
@@ -22,6 +23,38 @@ def moment_text(moment: Moment) -> str:
     return f"{what} of subgraph {moment.subgraph}" if moment.subgraph else what
 
 
+def lower_bound_note(unknown_operators: list[str]) -> Report:
+    if unknown_operators:
+        names = ", ".join(map(repr, unknown_operators))
+        yield Line(
+            f"The arena's size is a lower bound: the needs of {names} are unknown.", "yellow"
+        )
+
+
+def arena_lines(size: int, for_speed: int | None, unknown_operators: list[str]) -> Report:
+    at_least = "at least " * bool(unknown_operators)
+    yield Line(f"arena: {at_least}{size:,} bytes, aligned to 16", "bold")
+    yield from lower_bound_note(unknown_operators)
+    if for_speed != size:
+        flag = "KERNELS_OPTIMIZED_FOR_SPEED, which TFLite Micro's Makefile defines by default"
+        yield Line(f"With {flag}, it is {for_speed:,} bytes.", "bold")
+
+
+def _whole_arena(plan: MemoryPlan) -> Report:
+    if not (plan.arena_bytes and (parts := plan.arena_parts)):
+        return
+    yield from arena_lines(plan.arena_bytes, plan.arena_bytes_for_speed, plan.unknown_operators)
+    rows = [
+        (f"{parts.tensors:,}", "head", "tensors"),
+        (f"{parts.scratch:,}", "head", "scratch buffers"),
+        (f"{parts.state:,}", "tail", "state"),
+        (f"{parts.kernels:,}", "tail", "what kernels keep"),
+        (f"{parts.bookkeeping:,}", "tail", "bookkeeping"),
+        (f"{parts.planning:,}", "", "room for planning, and rounding"),
+    ]
+    yield Table((">bytes", "in", "for"), rows)
+
+
 def _sizes(plan: MemoryPlan) -> Report:
     fullest = max(plan.timeline, key=lambda m: (m.live_bytes, m == plan.peak))
     yield Line(
@@ -31,7 +64,7 @@ def _sizes(plan: MemoryPlan) -> Report:
         f"lower bound: {plan.lower_bound_bytes:,} bytes, alive together at {moment_text(fullest)}"
     )
     if plan.tail_bytes is None:
-        yield "tail: left out, because it depends on the device and its kernels"
+        yield "tail: left out, because it depends on the device (try --target cortex-m4)"
     else:
         yield f"tail: {plan.tail_bytes:,} bytes"
     if plan.dynamic_tensors:

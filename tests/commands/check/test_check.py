@@ -11,7 +11,7 @@ from pytflite.commands.check.rules import RULES
 from pytflite.format.offline_plan import with_offline_plan
 from pytflite.format.reader import salvage_model
 from pytflite.format.writer import write_model
-from pytflite.numerics.profile import PROFILES
+from pytflite.micro.targets import TARGETS
 from pytflite.runtime.registry import REGISTRY
 from tests.commands.check.planted import (
     BIAS,
@@ -160,7 +160,7 @@ def test_a_damaged_file_is_unreadable_or_gives_findings(model):
             salvage_model(damaged.tobytes())
         except pytflite.ModelError:
             continue
-        found = findings(damaged.tobytes(), target=[*PROFILES][trial % len(PROFILES)])
+        found = findings(damaged.tobytes(), target=[*TARGETS][trial % len(TARGETS)])
         errors += any(finding.severity == "error" for finding in found)
     assert errors
 
