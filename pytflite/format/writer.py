@@ -42,8 +42,7 @@ def write_model(model: Model) -> bytes:
     A model too large for one flatbuffer has all its weights appended. One that cannot be written
     faithfully raises UnsupportedError.
     """
-    for obstacle in _obstacles(model):
-        raise UnsupportedError(f"cannot write a model that has {obstacle}")
+    require_writable(model)
     if appends_all := _payload_size(model) > _MOST_INLINE_BYTES:
         model = replace(model, metadata={**model.metadata, BUFFER_LOCATION: b"outside flatbuffers"})
     # Appended bytes start where the flatbuffer ends, which only a first pass can tell.
@@ -59,6 +58,11 @@ def write_model(model: Model) -> bytes:
     file.seek(0, io.SEEK_END)
     write_attached(model, file)
     return file.getvalue()
+
+
+def require_writable(model: Model) -> None:
+    for obstacle in _obstacles(model):
+        raise UnsupportedError(f"cannot write a model that has {obstacle}")
 
 
 def _obstacles(model: Model) -> Iterator[str]:
@@ -121,6 +125,15 @@ class _Writer(TableWriter):
         self.buffers = [self.table("Buffer")]  # buffer 0 stands for "no data"
         self.buffer_indices: dict[tuple[int, bool], int] = {}
         self.code_indices: dict[tuple[str, int, bool], int] = {}
+        self.vectors: dict[tuple[int, str], tuple[object, int]] = {}  # each array keeps its id
+
+    def value(self, field: Field, value: Any) -> Any:
+        """Like buffers, scales and zero points are shared if they are the very same object."""
+        if not isinstance(value, np.ndarray):
+            return super().value(field, value)
+        if (key := (id(value), str(field.element))) not in self.vectors:
+            self.vectors[key] = value, super().value(field, value)
+        return self.vectors[key][1]
 
     def model(self, model: Model) -> bytes:
         try:
@@ -192,7 +205,7 @@ class _Writer(TableWriter):
         ]
         return self.table(
             "Tensor",
-            name=tensor.name,
+            name=tensor.name or None,
             type=tensor.type,
             shape=tensor.shape,
             shape_signature=tensor.shape_signature,

@@ -3,6 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +34,13 @@ def plan(requests: Sequence[Request], alignment: int) -> Plan:
         if sizes[i]:
             offsets[i] = timeline.place(i, sizes[i], requests[i].offset)
     return Plan(offsets, max(map(sum, zip(offsets, sizes, strict=True)), default=0))
+
+
+def most_alive(requests: Sequence[Request]) -> int:
+    """The most bytes that are in use at once, which no plan can go under."""
+    starts = [(request.first, request.size) for request in requests]
+    ends = [(request.last + 1, -request.size) for request in requests]
+    return max(accumulate(change for _, change in sorted(starts + ends)), default=0)
 
 
 class _Ranges:
