@@ -22,9 +22,11 @@ if TYPE_CHECKING:
     from pytflite.commands.debug.trace.manifest import load_trace
     from pytflite.commands.debug.trace.trace import trace
     from pytflite.commands.evaluate.evaluate import evaluate
+    from pytflite.commands.export.export import export
     from pytflite.commands.info.info import info
     from pytflite.commands.memory.memory import memory
     from pytflite.commands.run.run import run
+    from pytflite.commands.shrink.shrink import shrink
     from pytflite.inputs.request import Inputs
     from pytflite.interpreter import Interpreter
     from pytflite.interpreter.custom import Kernel
@@ -49,11 +51,13 @@ __all__ = [
     "compare",
     "evaluate",
     "explain",
+    "export",
     "extract",
     "info",
     "load_trace",
     "memory",
     "run",
+    "shrink",
     "trace",
 ]
 
@@ -70,10 +74,12 @@ _LAZY = {
     "explain": "commands.debug.explain",
     "extract": "commands.debug.extract.extract",
     "evaluate": "commands.evaluate.evaluate",
+    "export": "commands.export.export",
     "info": "commands.info.info",
     "load_trace": "commands.debug.trace.manifest",
     "memory": "commands.memory.memory",
     "run": "commands.run.run",
+    "shrink": "commands.shrink.shrink",
     "trace": "commands.debug.trace.trace",
 }
 

@@ -26,6 +26,8 @@ COMMANDS = (
     "check",
     "compare",
     "eval",
+    "shrink",
+    "export",
 )
 
 

@@ -1,6 +1,7 @@
 """The C++ that registers a model's operators with a MicroMutableOpResolver."""
 
 import string
+from collections.abc import Mapping
 
 from pytflite.format.records import Model
 from pytflite.micro.operators import micro_has
@@ -25,20 +26,29 @@ def resolver_method(op: str) -> str:
     return f"Add{_IRREGULAR_METHODS.get(op) or op.title().replace('_', '')}"
 
 
-def resolver_lines(model: Model) -> list[str]:
+def custom_operators(model: Model) -> list[str]:
+    """Those for which the firmware must bring its own kernel."""
+    operators = (operator for subgraph in model.subgraphs for operator in subgraph.operators)
+    return sorted({o.op for o in operators if o.is_custom and not micro_has(o)})
+
+
+def resolver_lines(model: Model, registrations: Mapping[str, str] | None = None) -> list[str]:
+    """A declaration, and then a call for each operator. `registrations` has C++ for custom ones."""
     kinds = {(o.op, o.is_custom): o for subgraph in model.subgraphs for o in subgraph.operators}
     registered, missing = [], []
     for (op, is_custom), operator in sorted(kinds.items()):
         if micro_has(operator):
             registered.append(f"resolver.{resolver_method(op)}();")
         elif is_custom:
-            registered.append(f'resolver.AddCustom("{_escaped(op)}", /* your registration */);')
+            kernel = registrations[op] if registrations else "/* your registration */"
+            registered.append(f"resolver.AddCustom({string_literal(op)}, {kernel});")
         else:
             missing.append(f"// {op} has no kernel in TFLite Micro")
     declaration = f"tflite::MicroMutableOpResolver<{max(len(registered), 1)}> resolver;"
     return [declaration, *registered, *missing]
 
 
-def _escaped(name: str) -> str:
-    """For a C++ string. Unlike a hexadecimal escape, an octal one ends after three digits."""
-    return "".join(chr(byte) if byte in _PLAIN else f"\\{byte:03o}" for byte in name.encode())
+def string_literal(text: str) -> str:
+    """For C++. Unlike a hexadecimal escape, an octal one ends after three digits."""
+    escaped = "".join(chr(byte) if byte in _PLAIN else f"\\{byte:03o}" for byte in text.encode())
+    return f'"{escaped}"'

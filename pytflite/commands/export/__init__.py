@@ -1,0 +1,1 @@
+"""Writes the C++ sources that put a model into firmware, and that test it there."""
