@@ -7,7 +7,7 @@ import shlex
 import numpy as np
 import pytest
 
-from tests.support.manual import ROOT, blocks, page_text, python
+from tests.support.manual import ROOT, blocks, opening_example, page_text, python
 from tests.support.wheels import needs_wheel
 
 DOCS = sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))
@@ -17,7 +17,7 @@ COMMANDS = {
     for page in PAGES
     for line in "".join(blocks(page, "sh")).splitlines()
     if line.startswith("pytflite ") and " models/" in line and page != "docs/validating.md"
-}
+} | {opening_example("docs/validating.md")[1].strip()}  # test_compare.py runs its other ones
 
 pytestmark = pytest.mark.usefixtures("beside_models")
 
@@ -69,6 +69,15 @@ def test_ci_runs_the_readmes_second_command():
 def test_the_commands_on_the_demo_models_work(cli, line):
     outcome = cli(*shlex.split(line)[1:])
     assert outcome.status == 0, outcome.err
+
+
+@pytest.mark.parametrize("page", sorted(set(PAGES) - {"README.md", "docs/performance.md"}))
+def test_a_page_opens_with_an_example_that_runs(page):
+    language, code = opening_example(page)
+    if language == "python":
+        exec(code, {})
+    else:  # the test above runs these, so they need not run twice
+        assert set(code.splitlines()) <= COMMANDS
 
 
 def test_the_python_examples_classify(capsys):
