@@ -14,8 +14,7 @@ from pytflite.runtime.subgraph import subgraphs_run_by
 
 _COMPILER_START = 0.15
 _LOWERING_A_NODE = 2e-4
-_COMPILING_A_LAYER = 0.02  # one with weights
-_COMPILING_A_NODE = 0.01
+_COMPILING_A_NODE = 0.006  # twice that with weights, and twice again for integers
 
 _CALLING_NUMPY = 4e-5
 _NUMPY_ON_AN_INTEGER = 8e-9
@@ -30,15 +29,16 @@ def with_callees(nodes: Sequence[Node]) -> list[Node]:
 
 def compile_seconds(nodes: Sequence[Node]) -> float:
     """Nodes of one form share a routine, and data movement seldom needs one."""
-    forms = {
-        (node.op, *(tensor.shape for tensor in node.inputs)): node.kernel.weights_input is not None
-        for node in nodes
-        if not isinstance(node.kernel, Move)
-    }
-    routines = sum(
-        _COMPILING_A_LAYER if is_layer else _COMPILING_A_NODE for is_layer in forms.values()
-    )
-    return _COMPILER_START + _LOWERING_A_NODE * len(nodes) + routines
+    forms = {(node.op, *(tensor.shape for tensor in node.inputs)): node for node in nodes}
+    sizes = sum(map(_routine_size, forms.values()))
+    return _COMPILER_START + _LOWERING_A_NODE * len(nodes) + _COMPILING_A_NODE * sizes
+
+
+def _routine_size(node: Node) -> int:
+    if isinstance(node.kernel, Move):
+        return 0
+    has_integers = any(output.dtype.kind != "f" for output in node.outputs)
+    return (1 if node.kernel.weights_input is None else 2) * (2 if has_integers else 1)
 
 
 def numpy_seconds(nodes: Sequence[Node]) -> float:

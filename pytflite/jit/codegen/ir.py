@@ -101,6 +101,17 @@ class Function:
             else:
                 yield index
 
+    def stack(self, dtype: DType, count: int) -> "Pointer":
+        """Working memory, which is the same for each call with these arguments. `reload` reads it.
+
+        Keep it small: Windows wants a library call for a frame of 4 KiB.
+        """
+        name = f"%stack.{dtype}.{count}"
+        line = f"\n{name} = alloca [{count} x {type_name(dtype)}], align 64"
+        if line not in self.lines[0]:
+            self.lines[0] += line
+        return Pointer(self, name, dtype)
+
     def unrolled(self, count: int, by: int, carry: list["Value"]) -> Iterator["Index | int"]:
         """A loop of `count` passes whose body is written out `by` times."""
         for group in self.loop(count // by, carry):
@@ -347,12 +358,12 @@ class Pointer:
         source = f"{type_name(self.dtype, lanes)}, ptr {self._address(at)}"
         return self.f.value(f"load {source}, align 1, !invariant.load !{{}}", self.dtype, lanes)
 
-    def reload(self, at: Position) -> Value:
-        """One element of memory that this function does write."""
+    def reload(self, at: Position, lanes: int = 1) -> Value:
+        """Elements of memory that this function does write."""
         address, f = self._address(at), self.f
         name = f"%v{len(f.lines)}"
-        f.lines.append(f"{name} = load {type_name(self.dtype)}, ptr {address}, align 1")
-        return Value(f, name, self.dtype, 1)
+        f.lines.append(f"{name} = load {type_name(self.dtype, lanes)}, ptr {address}, align 1")
+        return Value(f, name, self.dtype, lanes)
 
     def store(self, at: Position, value: Value, stride: int = 1) -> None:
         if value.lanes > 1 and stride != 1:

@@ -5,6 +5,7 @@ step broadcasts one lane's worth of each pixel's inputs and multiplies it by vec
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ from pytflite.jit.codegen.routine import (
 from pytflite.jit.codegen.target import Dot
 
 _MOST_UNROLLED_SUMS = 16  # with more, unrolling makes LLVM spill them from the registers
+_MOST_UNROLLED_STEPS = 4  # of an epilogue that is written out for each pixel of a tile
 _CACHE_LINE = 64
 
 
@@ -90,28 +92,29 @@ class MatrixProduct(Routine):
             chunk, tile, *group = unravel(part, (self.chunks, self.tile_count, *self.groups))
         else:
             *group, chunk, tile = unravel(part, (*self.groups, self.chunks, self.tile_count))
-        pixels, (full, rest) = self._pixels_of(tile), divmod(self.channels, self.width)
+        pixels = [self._pixel(tile, number) for number in range(self.tile.pixels)]
+        full, rest = divmod(self.channels, self.width)
         first = f.scalar(chunk * self.chunk)
         if full:
             with f.when(first.compare("lt", full)):
                 stop = full if self.chunks == 1 else Index.of((first + self.chunk).min(full))
                 for block in f.long_loop(stop, start=chunk * self.chunk):
-                    self._emit_tile(f, pixels, group, block, self.width)
+                    self._emit_tile(f, tile, pixels, group, block, self.width)
         if rest:
             with f.when(f.scalar(chunk).compare("eq", self.chunks - 1)):
-                self._emit_tile(f, pixels, group, full, rest)
+                self._emit_tile(f, tile, pixels, group, full, rest)
 
-    def _pixels_of(self, tile: Position) -> list[list[Position]]:
+    def _pixel(self, tile: Position, number: Position) -> list[Position]:
         size, (*outer, length) = self.tile.pixels, self.pixels
         if self.tiles_follow_rows:
-            *row, number = unravel(tile, (*outer, ceil_div(length, size)))
-            return [[*row, tile_start(number, size, length) + i] for i in range(size)]
-        start = tile_start(tile, size, math.prod(self.pixels))
-        return [unravel(start + i, self.pixels) for i in range(size)]
+            *row, along = unravel(tile, (*outer, ceil_div(length, size)))
+            return [*row, tile_start(along, size, length) + number]
+        return unravel(tile_start(tile, size, math.prod(self.pixels)) + number, self.pixels)
 
     def _emit_tile(
         self,
         f: Function,
+        tile: Position,
         pixels: list[list[Position]],
         group: list[Position],
         block: Position,
@@ -120,12 +123,28 @@ class MatrixProduct(Routine):
         """Compute and finish `count` channels of each pixel."""
         vectors = ceil_div(count, self.lanes)
         sums = self.sums(f, pixels, group, block, vectors)
-        for p, pixel in enumerate(pixels):
+        for pixel, own in self._each_pixel(f, tile, sums, vectors):
             for start, length in power_of_two_pieces(count):
                 first, lane = divmod(start, self.lanes)
-                held = sums[p * vectors + first :][: ceil_div(length, self.lanes)]
+                held = own[first:][: ceil_div(length, self.lanes)]
                 at = [*pixel, *group, block * self.width + start]
                 self.epilogue.emit(concatenate(held).part(lane, length), at)
+
+    def _each_pixel(
+        self, f: Function, tile: Position, sums: list[Value], vectors: int
+    ) -> Iterator[tuple[list[Position], list[Value]]]:
+        """Each pixel and its sums. A long epilogue is a loop, which is much quicker to compile."""
+        count, lanes = self.tile.pixels, self.lanes
+        if count == 1 or len(self.epilogue.steps) <= _MOST_UNROLLED_STEPS:
+            for p in range(count):
+                yield self._pixel(tile, p), sums[p * vectors :][:vectors]
+            return
+        spilled = f.stack(sums[0].dtype, count * self.width)
+        for number, vector in enumerate(sums):
+            spilled.store(number * lanes, vector)
+        for at in f.long_loop(count):
+            own = [spilled.reload((at * vectors + v) * lanes, lanes) for v in range(vectors)]
+            yield self._pixel(tile, at), own
 
     def sums(
         self,
