@@ -15,6 +15,8 @@ from pytflite.micro.plan import NEVER, Head, Place, plan_head
 from pytflite.micro.scratch import ScratchRules
 from pytflite.runtime.planner import Request, most_alive
 
+_LARGEST_HEAD = 2**30  # a plan's offsets are int32
+
 
 def with_packed_head(model: Model, builds: Sequence[ScratchRules]) -> Model:
     """The model, which must have no plan yet, with one for the first build and then the others."""
@@ -29,7 +31,7 @@ def with_packed_head(model: Model, builds: Sequence[ScratchRules]) -> Model:
     for head, bound in zip(heads, bounds, strict=True):
         is_optional = head is not heads[0]
         items += [Item(request, bound, True, is_optional) for request in _scratch_of_nodes(head)]
-    if (offsets := pack(items)) is None:
+    if heads[0].size > _LARGEST_HEAD or (offsets := pack(items)) is None:
         return model
     fixed = dict(zip(tensors, offsets, strict=False))
     for place in _left_to_the_device(model):

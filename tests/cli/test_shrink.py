@@ -131,3 +131,9 @@ def test_mistakes_write_nothing(cli, save, tmp_path):
         "shrink", path, "-o", tmp_path / "s.tflite", "--target", "litert"
     )
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_head_too_large_for_offsets_gets_no_plan(save, tmp_path):
+    net, huge = Net(), rand("float32", (2**29,))
+    model = net.model(net.op("Mine", [huge, huge], huge))
+    assert pytflite.shrink(save(model), output=tmp_path / "small.tflite").plan == "none"

@@ -22,7 +22,7 @@ def shrink_report(result: Shrunk) -> Report:
             rows.append((f"arena on {saving.target}", *_cells(saving.arena_bytes)))
     yield Table(("bytes", ">before", ">after", ">saved", ">lower bound"), rows)
     for saving in result.ram[1:]:
-        if saving.head_bytes.after > min(saving.head_bytes.before, saving.lower_bound_bytes):
+        if saving.head_bytes.after > saving.lower_bound_bytes:
             yield f"With --target {saving.target}, the plan may be smaller for that processor."
     yield from lower_bound_note(result.unknown_operators)
     if result.dropped:
