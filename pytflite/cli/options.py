@@ -67,7 +67,7 @@ def _running(
         ),
     ] = None,
     backend: Annotated[
-        str, Option(metavar="|".join(BACKENDS), help="auto is jit where that can be used.")
+        str, Option(metavar="|".join(BACKENDS), help="auto compiles if that should save time.")
     ] = "auto",
     threads: Annotated[int, Option(min=1, metavar="N", help="Threads for the jit back end.")] = 1,
     signature: Signature = None,
