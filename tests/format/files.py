@@ -28,7 +28,8 @@ def plain(value):
     if value is None or isinstance(value, int | str):
         return value
     if dataclasses.is_dataclass(value):
-        return {f.name: plain(getattr(value, f.name)) for f in dataclasses.fields(value)}
+        compared = (f.name for f in dataclasses.fields(value) if f.compare)
+        return {name: plain(getattr(value, name)) for name in compared}
     if isinstance(value, Mapping):
         return getattr(value, "table", None), dict(value)
     if isinstance(value, np.ndarray | memoryview):
