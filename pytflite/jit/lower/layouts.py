@@ -61,3 +61,23 @@ def absorb_pad(array: LazyArray, window: Window, fill: float) -> tuple[LazyArray
         replace(span, size=span.size - before - after, before=span.before + before)
         for span, (before, after) in zip(window, spatial, strict=True)
     )
+
+
+def patches_of(padded: View, window: Window, groups: int) -> View:
+    """[*pixels, group, tap row, tap column, run]. Neighbouring taps make one run."""
+    (down, across), (image, row, pixel, _) = window, padded.strides
+    columns, run = across.taps, padded.shape[3] // groups
+    if groups == 1 and across.dilation == 1:
+        columns, run = 1, columns * run
+    return padded.restride(
+        (padded.shape[0], down.outputs, across.outputs, groups, down.taps, columns, run),
+        (
+            image,
+            row * down.stride,
+            pixel * across.stride,
+            run,
+            row * down.dilation,
+            pixel * across.dilation,
+            1,
+        ),
+    )

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -12,12 +12,14 @@ from pytflite.jit.codegen.ir import F32, I8, I32, DType
 from pytflite.jit.codegen.reducer import Reducer
 from pytflite.jit.codegen.target import Dot
 from pytflite.jit.codegen.vector import basic
-from pytflite.jit.lower.layouts import absorb_pad, materialize, materialize_padded
+from pytflite.jit.lower.layouts import absorb_pad, materialize, materialize_padded, patches_of
+from pytflite.jit.lower.winograd import fits_winograd, winograd_sums
 from pytflite.jit.plan.builder import Builder, LazyArray
 from pytflite.jit.plan.operations import ReduceRows, ReduceWindows
 from pytflite.jit.plan.product import Multiply, choose_shared_tile, choose_tile
-from pytflite.jit.plan.recipes import PackedWeights, pack_weights, packed_shape
+from pytflite.jit.plan.recipes import Mixes, PackedWeights, pack_weights, packed_shape
 from pytflite.jit.plan.views import View
+from pytflite.jit.plan.winograd import winograd_pays
 from pytflite.kernels.base.window import Window, output_shape
 from pytflite.runtime.tensor import Tensor
 
@@ -80,6 +82,18 @@ class LinearMap:
         array, window = absorb_pad(x.array, self.window, x.fill)
         if self.is_depthwise:
             return self._depthwise_sums(builder, BoundedInput(array, x.fill, x.largest), window)
+        if (
+            self.groups == 1
+            and self.origin
+            and winograd_pays(builder.target, dot, window, array.shape, len(self.weights))
+            and fits_winograd(self.weights, x.largest, dot)
+        ):
+            tensor, channels, pack = (
+                self.origin.tensor,
+                len(self.weights),
+                partial(self._pack, builder),
+            )
+            return winograd_sums(builder, array, window, x.fill, dot, tensor, channels, pack)
         padded = materialize_padded(builder, array, window, dot.input, x.fill, slack=dot.depth > 1)
         return self._multiply(builder, patches_of(padded, window, self.groups), dot)
 
@@ -104,13 +118,21 @@ class LinearMap:
         operation = Multiply(dot, target.lanes, tile, patches, packed)
         return builder.produce((*outer, len(self.weights)), dot.total, operation)
 
-    def _pack(self, builder: Builder, by_tap: Shape, dtype: DType, depth: int, width: int) -> View:
+    def _pack(
+        self,
+        builder: Builder,
+        by_tap: Shape,
+        dtype: DType,
+        depth: int,
+        width: int,
+        mixes: Mixes = (),
+    ) -> View:
         weights, origin = self.weights, self.origin
         if origin is None:
             return View.constant(pack_weights(weights.astype(dtype).reshape(by_tap), depth, width))
         strides = tuple(stride // weights.itemsize for stride in weights.strides)
         recipe = PackedWeights(
-            origin.zero_point, weights.shape, strides, by_tap, dtype.str, depth, width
+            origin.zero_point, weights.shape, strides, by_tap, dtype.str, depth, width, mixes
         )
         return builder.derived(recipe, [origin.tensor], packed_shape(by_tap, depth, width), dtype)
 
@@ -131,26 +153,6 @@ class LinearMap:
             ReduceWindows(reducer, window, padded, taps),
         )
         return sums if is_float else builder.apply(formula(basic.convert, I32), sums, dtype=I32)
-
-
-def patches_of(padded: View, window: Window, groups: int) -> View:
-    """[*pixels, group, tap row, tap column, run]. Neighbouring taps make one run."""
-    (down, across), (image, row, pixel, _) = window, padded.strides
-    columns, run = across.taps, padded.shape[3] // groups
-    if groups == 1 and across.dilation == 1:
-        columns, run = 1, columns * run
-    return padded.restride(
-        (padded.shape[0], down.outputs, across.outputs, groups, down.taps, columns, run),
-        (
-            image,
-            row * down.stride,
-            pixel * across.stride,
-            run,
-            row * down.dilation,
-            pixel * across.dilation,
-            1,
-        ),
-    )
 
 
 def _multiply_along_rows(builder: Builder, patches: View, weights: Array, dot: Dot) -> LazyArray:

@@ -15,6 +15,8 @@ from pytflite.plain_data import plain_data
 from pytflite.runtime.arena import aligned_bytes
 from pytflite.runtime.tensor import Tensor
 
+Mixes = tuple[tuple[float, ...], ...]
+
 _ELEMENTS_AT_ONCE = 2**17  # so that temporaries stay in the cache
 
 
@@ -46,11 +48,16 @@ class PackedWeights(Recipe):
     dtype: str
     depth: int
     width: int
+    mixes: Mixes = ()  # if any, each makes a group as a weighted sum of the rows of taps
 
     def make(self, *tensors: Tensor) -> Array:
         plain = plain_weights(tensors[0].data, self.zero_point)
         strides = [stride * plain.itemsize for stride in self.strides]
         arranged = np.ndarray(self.shape, plain.dtype, plain, 0, strides)
+        if self.mixes:
+            rows = arranged.swapaxes(0, 1).astype(np.float32, order="C")  # exact for 9 bits
+            with np.errstate(all="ignore"):
+                arranged = np.einsum("gr,r...->g...", np.array(self.mixes, np.float32), rows)
         by_tap = arranged.astype(self.dtype, copy=False).reshape(self.by_tap)
         return pack_weights(by_tap, self.depth, self.width)
 
