@@ -13,7 +13,7 @@ from pytflite.render.progress import progress_bar
 
 _SIDE = (
     f"MODEL, or MODEL@RUNTIME with {', '.join(RUNTIMES[:-1])} or {RUNTIMES[-1]}; "
-    "a trace; a .npz of expected tensors; or an .onnx file."
+    "a trace; a serial log; a .npz of expected tensors; or an .onnx file."
 )
 
 
@@ -26,6 +26,10 @@ def command(
     ] = None,
     samples: Annotated[
         int | None, Option(metavar="N", help="Make up N samples, or take the first N.")
+    ] = None,
+    stream: Annotated[
+        bool | None,
+        Option("--stream/--no-stream", help="Carry state from sample to sample, as for a log."),
     ] = None,
     atol: Annotated[
         float | None, Option(metavar="X", help="Allow this difference, in real units.")
@@ -65,6 +69,7 @@ def command(
             b,
             options.parse_inputs(files, random, seed, conversion=conversion),
             samples=samples,
+            stream=stream,
             atol=atol,
             rtol=rtol,
             min_sqnr=min_sqnr,

@@ -19,7 +19,7 @@ from pytflite.inputs.readers.images import read_image
 from pytflite.inputs.readers.numpy_files import read_npy
 from pytflite.inputs.readers.sound import SOUND_SUFFIXES, read_sound
 from pytflite.inputs.readers.tables import TEXT_SUFFIXES, read_numbers, read_strings
-from pytflite.inputs.readers.text import decode, read_bytes
+from pytflite.inputs.readers.text import decode, read_bytes, without_colours
 from pytflite.inputs.request import Inputs, Source
 from pytflite.runtime.tensor import Tensor
 
@@ -48,7 +48,7 @@ def read_if_array(source: Source | Dump, port: Port) -> InputArray | Dump | File
     if suffix in (*TEXT_SUFFIXES, HEX_SUFFIX):
         if defines_array(content := read_bytes(source)):
             return read_c_input(source, port)
-        text = decode(content, shown)
+        text = without_colours(decode(content, shown))
         dump = read_hex(text, shown, port, is_named_so=suffix == HEX_SUFFIX)
         return dump or read_numbers(text, shown, tensor)
     return source

@@ -36,6 +36,7 @@ def compare(
     inputs: GivenInputs = None,
     *,
     samples: int | None = None,
+    stream: bool | None = None,
     atol: float | None = None,
     rtol: float | None = None,
     min_sqnr: float | None = None,
@@ -53,8 +54,9 @@ def compare(
 ) -> Comparison:
     """Compare two sides, layer by layer.
 
-    A side is "MODEL", "MODEL@RUNTIME", a model's bytes, a trace, an .onnx file, or expected
-    tensors in a .npz file or a dict. `inputs` may be left out if a side has recorded its own.
+    A side is "MODEL", "MODEL@RUNTIME", a model's bytes, a trace, a serial log, an .onnx file, or
+    expected tensors in a .npz file or a dict. `inputs` may be left out if a side has recorded its
+    own. With `stream`, samples are consecutive invokes that carry state, as a log's are by default.
     With no `signature`, every one that the two models share is compared.
     """
     ignored = tuple(map(str, [ignore] if isinstance(ignore, str | int) else ignore))
@@ -63,7 +65,7 @@ def compare(
     if samples is not None and not 1 <= samples <= _MOST_SAMPLES:
         raise BadValueError(f"--samples must be from 1 to {_MOST_SAMPLES:,}, not {samples}")
     options = run_options(numerics, backend, threads, signature, custom_ops)
-    sides = Sides(a, b, options)
+    sides = Sides(a, b, options, stream)
     charted: list[PairMeasurement] = []
     coloured: list[str] = []
 

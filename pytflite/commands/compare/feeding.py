@@ -7,17 +7,18 @@ from dataclasses import replace
 import numpy as np
 
 from pytflite.arrays import Array
-from pytflite.commands.compare.pairing.layer_names import index_in
-from pytflite.commands.compare.pairing.stored_integers import as_stored
+from pytflite.commands.compare.sides.layer_names import index_in
 from pytflite.commands.compare.sides.recorded_sides import ArraysSide, TraceSide
+from pytflite.commands.compare.sides.serial_log.side import LogSide
 from pytflite.commands.compare.sides.side import INPUT, Feed, Side, SideTensor
+from pytflite.commands.compare.sides.stored_integers import as_stored
 from pytflite.errors import BadValueError
 from pytflite.inputs.input_array import InputArray
 from pytflite.inputs.load import load_sample, state_conversions
 from pytflite.inputs.matching import keys_by_name, keys_by_shape
 from pytflite.inputs.ports import Port, pair_inputs, ports_of
 from pytflite.inputs.request import Inputs
-from pytflite.inputs.samples import list_samples
+from pytflite.inputs.samples import Sample, list_samples
 from pytflite.inputs.two_models import handed_on
 from pytflite.runtime.tensor import Tensor
 
@@ -43,10 +44,12 @@ class Feeder:
             raise BadValueError("both sides are recorded, so they take no inputs")
         if not is_given and len(running) == 1:
             recorded = reference if reference.is_recorded else subject
-            named = _recorded_inputs(recorded, running[0], self._ports, given[0].random)
-            given = [replace(inputs, named=named) for inputs in given]
+            rows = _recorded_inputs(recorded, running[0], self._ports, given[0].random)
+            given = [replace(inputs, named=named) for inputs in given for named in rows]
         made_up = count if count and len(given) == 1 else 1
         samples = [s for inputs in given for s in list_samples(inputs, self._ports, made_up)]
+        if invokes := min(filter(None, (reference.invokes, subject.invokes)), default=0):
+            samples = _one_for_each_invoke(samples, invokes, reference.label)
         self.is_made_up = any(len(sample.sources) < len(self._ports) for sample in samples)
         self.rows = len(samples)
         self._samples = samples[:count]
@@ -88,17 +91,43 @@ def feed_for(side: Side, feeds: Feeds) -> Feed:
     return {} if side.is_recorded else {tensor: feeds[tensor] for tensor in side.inputs.values()}
 
 
+def _one_for_each_invoke(samples: list[Sample], invokes: int, label: str) -> list[Sample]:
+    """A board may run one input again and again, and a log may end before the inputs do."""
+    if len(samples) == 1:
+        return samples * invokes
+    if len(samples) < invokes:
+        raise BadValueError(
+            f"{label} holds {invokes:,} invokes, and only {len(samples):,} samples are given"
+        )
+    if len(samples) > invokes:
+        log.warning("%s holds only the first %d of the %d samples", label, invokes, len(samples))
+    return samples[:invokes]
+
+
 def _recorded_inputs(
     side: Side, running: Side, ports: Sequence[Port], is_random: bool
-) -> dict[str, InputArray]:
-    """What a trace or a .npz file holds for the other side's inputs, by their names."""
+) -> list[dict[str, InputArray]]:
+    """What a recording holds for the other side's inputs, by their names, for each invoke."""
+    origin = f"the input in {side.label!r}"
+    names = {tensor: name for name, tensor in running.inputs.items()}
+    if isinstance(side, LogSide):
+        logged = side.take_inputs()
+        if len(logged[0]) < len(names) and not is_random:
+            missing = [name for tensor, name in names.items() if tensor not in logged[0]]
+            raise BadValueError(
+                f"{side.label!r} does not hold the whole of {missing}: add the files that the "
+                "board ran on, or have it print `input: ...` with every value"
+            )
+        return [{names[t]: InputArray(origin, v) for t, v in row.items()} for row in logged]
     if isinstance(side, TraceSide):
-        stored, origin = side.given_inputs(), f"the input in {side.label!r}"
-        names = {tensor: name for name, tensor in running.inputs.items()}
-        return {
-            names[tensor]: handed_on(stored[traced], traced.record, tensor.record, origin)
-            for tensor, traced in pair_inputs(side.inputs, running.inputs).items()
-        }
+        partners = pair_inputs(side.inputs, running.inputs)
+        return [
+            {
+                names[tensor]: handed_on(stored[traced], traced.record, tensor.record, origin)
+                for tensor, traced in partners.items()
+            }
+            for stored in side.given_inputs()
+        ]
     assert isinstance(side, ArraysSide)
     results = {*running.outputs, *(tensor.name for tensor in running.tensors if tensor.op != INPUT)}
     unclaimed = {key: array for key, array in side.arrays.items() if key not in results}
@@ -112,7 +141,7 @@ def _recorded_inputs(
     side.set_aside(list(keys.values()))
     for port, key in keys.items():
         log.info("the input %r is %r in %r", port.name, key, side.label)
-    return {port.name: _recorded_input(side, key, port) for port, key in keys.items()}
+    return [{port.name: _recorded_input(side, key, port) for port, key in keys.items()}]
 
 
 def _recorded_input(side: ArraysSide, key: str, port: Port) -> InputArray:

@@ -54,6 +54,7 @@ class Layer:
     causes: list[Cause]
     error: Metrics | None  # None if the shapes cannot be lined up
     own_error: Metrics | None
+    unrecorded_values: int = 0  # if the reference holds only the first ones, over all samples
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,13 @@
 
 import io
 import os
+import re
 from pathlib import Path
 
 from pytflite.errors import BadValueError
 from pytflite.files import FilePath
+
+_COLOUR_CODE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 
 
 def read_bytes(path: FilePath) -> bytes:
@@ -17,6 +20,11 @@ def read_bytes(path: FilePath) -> bytes:
 
 def read_text(path: FilePath) -> str:
     return decode(read_bytes(path), repr(os.fspath(path)))
+
+
+def without_colours(text: str) -> str:
+    """A serial monitor saves the codes that colour a terminal, and move its cursor."""
+    return _COLOUR_CODE.sub("", text)
 
 
 def decode(content: bytes, shown: str) -> str:

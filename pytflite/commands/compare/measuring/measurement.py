@@ -15,6 +15,7 @@ from pytflite.commands.compare.pairing.pairing import Pair, pair_tensors
 from pytflite.commands.compare.pairing.recordings import Gap, Recordings
 from pytflite.commands.compare.records import Failure, Unpaired
 from pytflite.commands.compare.sides.native_side import NativeFailure
+from pytflite.commands.compare.sides.recorded_sides import ArraysSide
 from pytflite.commands.compare.sides.side import INPUT, Feed, Side, SideTensor, Values
 from pytflite.commands.compare.sides.tflite_side import InterpretedSide
 from pytflite.errors import OperatorError
@@ -63,7 +64,7 @@ class Measurement:
                 role = self._role(failure.side)
                 self.failure = Failure(role, row, failure.crashed, str(failure))
                 return
-            self.add_sample(feeds, wanted, got)
+            self.add_sample(feeds, self.reference.reconcile(wanted, got, row), got)
             del wanted, got  # or they would stay while the next sample's are made
             if progress:
                 progress(row + 1, len(feeder))
@@ -112,7 +113,7 @@ class Measurement:
 
     def _pair(self, sample: FirstSample) -> None:
         self.pairs = self.pairs or pair_tensors(sample)
-        if not self.reference.is_model:
+        if isinstance(self.reference, ArraysSide):
             self.gaps = Recordings(sample).gaps({pair.reference for pair in self.pairs.values()})
         self._node_runner = open_node_runner(
             self.reference, self.subject, self.pairs, self.is_lossy

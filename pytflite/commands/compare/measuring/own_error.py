@@ -117,6 +117,9 @@ def open_node_runner(
 
 def _patched_run(side: TfliteSide) -> PatchedRun:
     twin = side.interpreted()
+    if side.is_stream:  # these runs must have a state of their own
+        twin = twin.under(twin.profile)
+        twin.is_stream = True
     by_place = {(tensor.subgraph, tensor.index): tensor for tensor in twin.tensors}
     twins = {tensor: by_place[tensor.subgraph, tensor.index] for tensor in side.tensors}
 

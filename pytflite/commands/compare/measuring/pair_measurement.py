@@ -9,9 +9,9 @@ from pytflite.commands.compare.measuring.own_error import NodeTrial
 from pytflite.commands.compare.measuring.ranges import RangeUse
 from pytflite.commands.compare.measuring.thresholds import FLOAT_NOISE, LEAST_SQNR, Rule
 from pytflite.commands.compare.metrics import ErrorSums, is_text, real
-from pytflite.commands.compare.pairing.layer_names import index_in
 from pytflite.commands.compare.pairing.pairing import Pair
 from pytflite.commands.compare.records import Cause, Layer
+from pytflite.commands.compare.sides.layer_names import index_in
 
 
 class PairMeasurement:
@@ -30,6 +30,7 @@ class PairMeasurement:
         self.range_use: RangeUse | None = None  # set it to have that measured too
         self.shapes: tuple[Shape, Shape] = ((), ())
         self.is_misshapen = False
+        self.unrecorded = 0  # values past the end of a reference that has only the first ones
         # When, in any sample's run, it was first seen and first at fault. In a loop these differ.
         self.first_seen = 0
         self.first_fault: int | None = None
@@ -38,9 +39,13 @@ class PairMeasurement:
         self.error_histogram = Histogram(1, None)
 
     def add(self, wanted: Array, got: Array, time: int = 0) -> None:
-        lined_up = self.pair.line_up(wanted, got.shape)
         if self._is_new:
             self._is_new, self.first_seen, self.shapes = False, time, (wanted.shape, got.shape)
+        if self.pair.may_be_prefix and wanted.size < got.size:
+            self.unrecorded += got.size - wanted.size
+            self.range_use = None  # it needs whole channels
+            wanted, got = wanted.ravel(), got.ravel()[: wanted.size]
+        lined_up = self.pair.line_up(wanted, got.shape)
         before = self._faults()
         if lined_up is None:
             self.is_misshapen, self.shapes = True, (wanted.shape, got.shape)
@@ -130,7 +135,8 @@ class PairMeasurement:
     def layer(self, fault: str | None, excuse: str | None, causes: list[Cause]) -> Layer:
         pair, tensor = self.pair, self.pair.subject
         is_recorded_module = pair.reference.op == "array" and tensor.short_name != tensor.name
-        is_better_named = is_recorded_module and index_in(pair.reference.name) is None
+        is_better_named = is_recorded_module and pair.paired_by != "label"
+        is_better_named &= index_in(pair.reference.name) is None
         return Layer(
             subgraph=tensor.subgraph,
             node=tensor.node,
@@ -150,6 +156,7 @@ class PairMeasurement:
             causes=causes,
             error=None if self.is_misshapen else self.total.metrics(),
             own_error=self.own.metrics() if self.own else None,
+            unrecorded_values=self.unrecorded,
         )
 
     def _faults(self) -> int:

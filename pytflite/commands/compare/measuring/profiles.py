@@ -48,7 +48,8 @@ def _reproducing_profiles(done: Measurement, feeder: Feeder) -> list[str] | None
             return None
         for name, side in list(left.items()):
             try:
-                is_same = _agrees(done, wanted, side.run(feed_for(side, feeds), row, feeder.rows))
+                got = side.run(feed_for(side, feeds), row, feeder.rows)
+                is_same = _agrees(done, reference.reconcile(wanted, got, row), got)
             except (OperatorError, UnsupportedError):
                 is_same = False
             if not is_same:

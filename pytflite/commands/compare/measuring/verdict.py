@@ -111,7 +111,7 @@ def _require_known_arrays(done: Measurement) -> None:
     named = [f"{array.name!r}: {reason}" for array, reason in list(left.items())[:_ARRAYS_NAMED]]
     raise BadValueError(
         f"there is no verdict, as {counted(len(left), 'array')} could not be compared, against "
-        f"{len(measured):,} that could ({'; '.join(named)}). Record whole tensors, each under the "
+        f"{len(measured):,} that could ({'; '.join(named)}). Record each tensor under the "
         "name of its layer or as t12 for tensor 12, or leave arrays out with --ignore NAME or "
         "--outputs-only"
     )

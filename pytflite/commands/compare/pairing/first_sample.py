@@ -8,8 +8,9 @@ import numpy as np
 from pytflite.arrays import Array
 from pytflite.commands.compare.metrics import ErrorSums, is_text, real
 from pytflite.commands.compare.pairing.arrangement import AS_IT_IS, Arrangement, arrange
-from pytflite.commands.compare.pairing.stored_integers import as_stored
+from pytflite.commands.compare.sides.layer_names import index_in
 from pytflite.commands.compare.sides.side import Side, SideTensor, Values, first_visits
+from pytflite.commands.compare.sides.stored_integers import as_stored
 from pytflite.format.records import TensorRecord
 
 RESEMBLANCE = 6.0  # dB
@@ -33,6 +34,20 @@ class FirstSample:
         values = self.values
         return theirs in values and ours in values and values[theirs].size == values[ours].size
 
+    def is_prefix(self, theirs: SideTensor, ours: SideTensor) -> bool:
+        """Whether a file's array may be the first values of our tensor, as a board prints them.
+
+        An array with a shape of its own is not, unless its name is an index, as in a board's dump.
+        """
+        if self.reference.is_model or not (self.subject.is_model and ours.may_be_cut):
+            return False
+        if theirs not in self.values or ours not in self.values:
+            return False
+        wanted = self.values[theirs]
+        is_flat = wanted.ndim == 1 and wanted.shape == theirs.record.shape
+        is_row = wanted.shape == (1, wanted.size) and index_in(theirs.name) is not None
+        return (is_flat or is_row) and 0 < wanted.size < self.values[ours].size
+
     def record(self, theirs: SideTensor, ours: SideTensor) -> TensorRecord:
         """The reference's. Bare integers beside a quantised tensor are what it stores."""
         is_bare = theirs.record.type.dtype.kind in "iu" and not self.reference.is_model
@@ -44,9 +59,10 @@ class FirstSample:
         """Whether an array spells the integers that our tensor stores, in whatever type."""
         if self.reference.is_model or not self.subject.is_model:
             return False
-        if not self.have_one_size(theirs, ours):
+        if not (self.have_one_size(theirs, ours) or self.is_prefix(theirs, ours)):
             return False
         wanted, got = self.values[theirs], self.values[ours]
+        got = got.ravel()[: wanted.size] if wanted.size < got.size else got
         if (stored := as_stored(wanted, ours.record.type)) is None:
             return False
         if wanted.dtype.kind != "f":

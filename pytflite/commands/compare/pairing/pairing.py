@@ -16,9 +16,10 @@ from pytflite.commands.compare.pairing.arrangement import (
 from pytflite.commands.compare.pairing.first_sample import FirstSample
 from pytflite.commands.compare.pairing.lookalikes import Lookalikes
 from pytflite.commands.compare.pairing.recordings import Recordings
-from pytflite.commands.compare.pairing.stored_integers import as_stored
 from pytflite.commands.compare.pairing.structure import pair_by_structure
+from pytflite.commands.compare.sides.serial_log.side import LogSide
 from pytflite.commands.compare.sides.side import Side, SideTensor
+from pytflite.commands.compare.sides.stored_integers import as_stored
 from pytflite.format.records import TensorRecord
 from pytflite.inputs.ports import pair_inputs
 
@@ -38,6 +39,7 @@ class Pair:
     arrangement: Arrangement
     permutation: str | None  # of the outputs, if this one has moved
     holds_stored: bool = False  # the reference is an array of the subject's stored integers
+    may_be_prefix: bool = False  # the reference may hold only the tensor's first values
 
     def line_up(self, wanted: Array, shape: Shape) -> Array | None:
         """The reference's values, to stand beside the subject's. None if the shapes differ."""
@@ -56,6 +58,11 @@ class Pair:
 
 def pair_tensors(sample: FirstSample) -> dict[SideTensor, Pair]:
     """By the subject's tensors. Several may share a partner, as a tensor and its conversion do."""
+    if isinstance(sample.reference, LogSide):
+        return {
+            tensor: Pair(own, tensor, own.record, "label", AS_IT_IS, None, may_be_prefix=True)
+            for tensor, own in sample.reference.partners.items()
+        }
     pairing = _Pairing(sample)
     if is_one_graph(sample.reference, sample.subject):
         pairing.by_index()
@@ -224,7 +231,10 @@ class _Pairing:
                 arrangement = reordered
         permutation = self._permutation(partner, tensor) if is_output else None
         record, holds_stored = sample.record(partner, tensor), sample.holds_stored(partner, tensor)
-        return Pair(partner, tensor, record, method, arrangement, permutation, holds_stored)
+        is_prefix = method != "order" and sample.is_prefix(partner, tensor)
+        return Pair(
+            partner, tensor, record, method, arrangement, permutation, holds_stored, is_prefix
+        )
 
     def _permutation(self, partner: SideTensor, tensor: SideTensor) -> str | None:
         ours, theirs = self.subject.outputs, self.reference.outputs

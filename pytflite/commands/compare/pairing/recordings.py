@@ -8,8 +8,8 @@ from typing import Literal
 
 from pytflite.commands.compare.metrics import is_text
 from pytflite.commands.compare.pairing.first_sample import RESEMBLANCE, FirstSample
-from pytflite.commands.compare.pairing.layer_names import Claim, LayerNames, index_in
 from pytflite.commands.compare.pairing.names import Partners
+from pytflite.commands.compare.sides.layer_names import Claim, LayerNames, index_in
 from pytflite.commands.compare.sides.side import SideTensor
 from pytflite.commands.compare.sides.tflite_side import TfliteSide
 
@@ -88,10 +88,12 @@ class Recordings:
         claim, likeness = self.claims[array], self._sample.likeness
         fitting = self._fitting(array, claim)
         expected = next((tensor for tensor in fitting if tensor in claim.expected), None)
+        if not fitting and claim.kind != "module":
+            expected = next((t for t in claim.expected if self._sample.is_prefix(array, t)), None)
         if claim.kind == "index":
             return expected
         if not (best := self._likeliest(array, [*fitting, *islice(outputs, _MOST_TRIED)])):
-            return None
+            return expected
         is_inside = best in claim.expected or (expected and claim.kind == "module")
         is_lenient = is_inside or best not in fitting
         return (

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from pytflite.commands.compare.records import Collapse, Comparison, Coverage, Layer, Unpaired
-from pytflite.render.text import counted, place_text
+from pytflite.render.text import counted, place_text, share_text
 
 _MOST_NAMED = 3
 _MOST_CAUSES = 6
@@ -88,6 +88,7 @@ def _coverage(result: Comparison) -> Iterator[str]:
             yield f"Outputs that were not compared: {_listed(part.uncompared_outputs)}."
         if part.unreadable_samples:
             yield f"{counted(part.unreadable_samples, 'file')} could not be read as a sample."
+    yield from _prefixes(result)
     if arrays := tuple(item.name for item in result.unpaired if item.op == "array"):
         yield f"{counted(len(arrays), 'array')} had no tensor to compare with: {_listed(arrays)}."
     if excused := sum(layer.excused is not None for layer in result.layers):
@@ -96,6 +97,20 @@ def _coverage(result: Comparison) -> Iterator[str]:
     is_made_up = any(part.is_made_up and part.passed is False for part in result.coverage)
     if is_made_up and result.collapse:
         yield "The inputs were made up, and a quantised model may do far better on real ones."
+
+
+def _prefixes(result: Comparison) -> Iterator[str]:
+    if not (cut := [layer for layer in result.layers if layer.unrecorded_values]):
+        return
+    compared = sum(layer.error.values for layer in result.layers if layer.error)
+    total = compared + sum(layer.unrecorded_values for layer in cut)
+    yield (
+        f"Only the first values of {counted(len(cut), 'tensor')} were recorded, so this covers "
+        f"{compared:,} of {total:,} values ({share_text(compared / total, 1)})."
+    )
+    first = result.first_divergence
+    if first and result.layers.index(cut[0]) < result.layers.index(first):
+        yield "An earlier node may differ too, in values that were not recorded."
 
 
 def _signature_line(part: Coverage) -> str:

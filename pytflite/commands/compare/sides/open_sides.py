@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from numpy.typing import ArrayLike
 
@@ -12,13 +13,16 @@ from pytflite.commands.compare.sides.native_child import NATIVE_RUNTIMES
 from pytflite.commands.compare.sides.native_side import NativeSide
 from pytflite.commands.compare.sides.onnx_side import OnnxSide
 from pytflite.commands.compare.sides.recorded_sides import ArraysSide, TraceSide
+from pytflite.commands.compare.sides.serial_log.side import LogSide
 from pytflite.commands.compare.sides.side import Side, labelling_errors
 from pytflite.commands.compare.sides.tflite_side import InterpretedSide, TfliteSide
 from pytflite.commands.debug.trace.manifest import load_trace
 from pytflite.commands.debug.trace.records import Trace
 from pytflite.errors import BadTypeError, BadValueError
 from pytflite.files import outermost_file
+from pytflite.format.containers.c_arrays import C_SUFFIXES
 from pytflite.format.containers.opening import model_bytes
+from pytflite.format.identify import IDENTIFIER
 from pytflite.format.reader import load_model
 from pytflite.format.records import Model
 from pytflite.inputs.readers.numpy_files import read_npy, read_npz
@@ -28,6 +32,7 @@ from pytflite.runtime.entry import Entry, ModelSource
 from pytflite.runtime.options import RunOptions
 
 RUNTIMES = (*numerics_names(), *NATIVE_RUNTIMES)
+_MODEL_SUFFIXES = (".tflite", ".lite", ".task", ".litertlm", ".h5", ".keras", ".pb", ".zip", ".gz")
 
 SideSource = ModelSource | Trace | Mapping[str, ArrayLike]
 
@@ -39,11 +44,13 @@ class Sides:
     `lone_signatures` gives the role of the side that has one which the other lacks.
     """
 
-    def __init__(self, a: SideSource, b: SideSource, options: RunOptions) -> None:
-        self._options = options
-        self._sources = [_open_other(s, options.threads) or _ModelFile(s, options) for s in (a, b)]
+    def __init__(
+        self, a: SideSource, b: SideSource, options: RunOptions, stream: bool | None = None
+    ) -> None:
+        self._options, self._stream = options, stream
+        self._sources = [_open_source(source, options) for source in (a, b)]
         self.paths = [source.path for source in self._sources]
-        others = [source for source in self._sources if isinstance(source, Side)]
+        others = [source for source in self._sources if not isinstance(source, _ModelFile)]
         # An ONNX file stands for one signature, as a recording does.
         self.has_recording = bool(others)
         self.signatures: list[str | None] = [options.signature]
@@ -60,7 +67,19 @@ class Sides:
     @contextmanager
     def opened(self, signature: str | None) -> Iterator[tuple[Side, Side]]:
         """The reference, then the subject. A is the reference, unless B is nearer the original."""
-        sides = [s if isinstance(s, Side) else s.open(signature) for s in self._sources]
+        logs = [source for source in self._sources if isinstance(source, _LogFile)]
+        if len(logs) > 1:
+            raise BadValueError(
+                f"neither {logs[0].path!r} nor {logs[1].path!r} is a model, and a log must be "
+                "compared with one"
+            )
+        others = (source for source in self._sources if not isinstance(source, _LogFile))
+        sides = [s if isinstance(s, Side) else s.open(signature) for s in others]
+        sides += [LogSide(log.path, log.content, sides[0]) for log in logs]
+        # A board carries its state from one invoke to the next, as a stream's trace did.
+        is_stream = any(s.invokes > 1 for s in sides) if self._stream is None else self._stream
+        for side in sides:
+            side.is_stream = is_stream
         reference, subject = sorted(sides, key=_remoteness)
         for key in self._lone:
             is_in_reference = isinstance(reference, TfliteSide) and key in _keys(reference.model)
@@ -77,6 +96,11 @@ class Sides:
         # With no name in common, the two first subgraphs stand for each other.
         for own in keys:
             self._lone += [key for key in own if key not in shared and (shared or own[key])]
+
+
+class _LogFile(NamedTuple):
+    path: str
+    content: bytes
 
 
 class _ModelFile:
@@ -115,6 +139,22 @@ def _keys(model: Model) -> dict[str, int]:
 def _remoteness(side: Side) -> tuple[object, ...]:
     width, is_reduced = side.precision
     return side.is_model, side.is_tflite, is_reduced, width == 1, isinstance(side, InterpretedSide)
+
+
+def _open_source(source: SideSource, options: RunOptions) -> Side | _ModelFile | _LogFile:
+    if other := _open_other(source, options.threads):
+        return other
+    if isinstance(source, str | os.PathLike) and _may_be_log(path := os.fspath(source)):
+        content = model_bytes(path)
+        if content[4:8] != IDENTIFIER:
+            return _LogFile(path, content)
+    return _ModelFile(source, options)
+
+
+def _may_be_log(path: str) -> bool:
+    """Serial monitors save under any name, so a log is a file that is not named as a model."""
+    is_model = Path(path).suffix.lower() in (*_MODEL_SUFFIXES, *C_SUFFIXES)
+    return not is_model and os.path.isfile(path)  # noqa: PTH113  (is_file raises on a long name)
 
 
 def _open_other(source: SideSource, threads: int) -> Side | None:

@@ -56,10 +56,10 @@ class TraceSide(Side):
         }
         self.tensors = list(made.values())
 
-    def given_inputs(self) -> dict[SideTensor, Array]:
-        return {
-            tensor: self._trace.values(self._visits[tensor, 0]) for tensor in self.inputs.values()
-        }
+    def given_inputs(self) -> list[dict[SideTensor, Array]]:
+        return [
+            {tensor: self._trace.values(self._visits[tensor, 0]) for tensor in self.inputs.values()}
+        ]
 
     def run(self, feed: Feed, row: int, rows: int) -> Values:
         if rows > 1:

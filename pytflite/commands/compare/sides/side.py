@@ -50,6 +50,13 @@ class SideTensor:
         """Whether its node passes values on, or chooses among them, without changing any."""
         return bool(self.declarations.same_scale_inputs)
 
+    @property
+    def may_be_cut(self) -> bool:
+        """Whether its first values mean something without its shape: numbers of one scale."""
+        quantization = self.record.quantization
+        is_of_one_scale = quantization is None or quantization.scales.size == 1
+        return self.record.type.dtype.kind in "biuf" and is_of_one_scale
+
     @cached_property
     def is_conversion(self) -> bool:
         """Whether it holds the same real values as the tensor that it reads, stored another way."""
@@ -82,10 +89,19 @@ class Side:
         self.signature: str | None = None
         self.digest: str | None = None
         self.has_reduced_weights = False
+        self.invokes = 0  # how many a log or a stream's trace holds, which came one after another
+        self.is_stream = False  # each sample starts from the state that the last one left
 
     def run(self, feed: Feed, row: int, rows: int) -> Values:
-        """The values of sample number `row` of `rows`, starting from the model's initial state."""
+        """The values of sample number `row` of `rows`.
+
+        It starts from the model's initial state, unless it is a later sample of a stream.
+        """
         raise NotImplementedError
+
+    def reconcile(self, wanted: Values, got: Values, row: int) -> Values:
+        """What `run` gave, as it is to be held against the values that the subject `got`."""
+        return wanted
 
     def close(self) -> None:
         """End any process that the side started."""

@@ -89,16 +89,19 @@ class InterpretedSide(TfliteSide):
 
     def run(self, feed: Feed, row: int, rows: int) -> Values:
         with labelling_errors(self.label):
+            if not (self.is_stream and row):
+                self.entry.graph.restart()
             return self._run(feed, {}, keeps_every_pass=True)
 
     def run_patched(self, feed: Feed, patches: Mapping[SideTensor, Array]) -> Values:
         """What each node first gave, before any patch took its place for the nodes that follow."""
+        if not self.is_stream:
+            self.entry.graph.restart()
         return self._run(feed, patches, keeps_every_pass=False)
 
     def _run(
         self, feed: Feed, patches: Mapping[SideTensor, Array], keeps_every_pass: bool
     ) -> Values:
-        self.entry.graph.restart()
         self.entry.feed({name: feed[tensor] for name, tensor in self.inputs.items()})
         values = {(tensor, 0): array for tensor, array in feed.items()}
         visits: Counter[SideTensor] = Counter()
