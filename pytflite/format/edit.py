@@ -10,6 +10,8 @@ Whatever else in the file describes the graph stays true, or is dropped:
 - TFLITE_METADATA and the cards go if inputs or outputs change, or if their subgraph moves.
 - The offline plan follows any renumbering. It goes if a size or a lifetime may have changed.
 - Control dependencies go if operators change or subgraphs move.
+
+After changing the types that operators work on, call `update_versions`.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -30,6 +32,7 @@ from pytflite.format.records import (
     TensorRecord,
 )
 from pytflite.format.topology import CALLEE_OPTIONS, called_subgraphs, used_tensors
+from pytflite.format.versions import MIN_RUNTIME, need_of, read_release, stored_release
 
 _CONTROL_DEPENDENCIES = "model_control_dependencies"  # pairs of nodes, for each subgraph
 
@@ -85,6 +88,21 @@ def replace_ends(
         others = tuple(s for s in model.signatures if s.subgraph != subgraph)
         model = replace(model, signatures=others)
     return _without_cards(_without_metadata(_with_subgraph(model, subgraph, changed), OFFLINE_PLAN))
+
+
+def update_versions(model: Model, subgraph: int) -> Model:
+    """Raise each operator's version, and the model's `min_runtime_version`, to what types need."""
+    graph = model.subgraph(subgraph)
+    needs = [need_of(operator, graph.tensors) for operator in graph.operators]
+    operators = tuple(
+        replace(operator, version=max(operator.version, need.version)) if need else operator
+        for operator, need in zip(graph.operators, needs, strict=True)
+    )
+    model = _with_subgraph(model, subgraph, replace(graph, operators=operators))
+    release = max((need.release for need in needs if need), default=())
+    if MIN_RUNTIME in model.metadata and release > read_release(model.metadata[MIN_RUNTIME]):
+        return replace(model, metadata={**model.metadata, MIN_RUNTIME: stored_release(release)})
+    return model
 
 
 def prune(model: Model) -> Model:

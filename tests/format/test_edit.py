@@ -21,7 +21,8 @@ from pytflite.format.records import (
 from pytflite.format.topology import CALLEE_OPTIONS, callees, consumers, producers
 from pytflite.format.writer import write_model
 from tests.format.files import X, Y, dense
-from tests.support.build import Net, rand
+from tests.support.build import Net, out, rand
+from tests.support.manual import ROOT
 from tests.support.metadata import described, metadata, scaled
 from tests.support.wheels import run_wheel
 
@@ -145,3 +146,29 @@ def test_another_first_subgraph_leaves_no_cards_and_no_plan(model):
     swapped = edit.renumber_subgraphs(with_offline_plan(model, [[None] * 3] * 2), [1, 0])
     assert not load_model(written(swapped)).metadata
     assert swapped.signatures[0].subgraph == 1
+
+
+@pytest.mark.parametrize("name", ["cnn.int8", "cnn.dynamic", "unet.int8"])
+def test_versions_are_never_above_the_converters(name):
+    model = load_model(ROOT / f"tests/converted/{name}.tflite")
+    graph = model.subgraphs[0]
+    lowered = {node: [replace(o, version=1)] for node, o in enumerate(graph.operators)}
+    updated = edit.update_versions(edit.replace_operators(model, 0, lowered), 0)
+    versions = zip(updated.subgraphs[0].operators, graph.operators, strict=True)
+    for ours, theirs in versions:
+        is_plain = ours.op in ("CONV_2D", "ADD", "SOFTMAX") and name != "cnn.dynamic"
+        assert ours.version == theirs.version if is_plain else ours.version <= theirs.version
+    assert updated.metadata["min_runtime_version"] == model.metadata["min_runtime_version"]
+
+
+def test_int16_raises_the_versions_and_the_least_runtime():
+    net = Net()
+    x = net.input(rand("int16", (1, 4)))
+    model = net.model(net.op("RELU", [x], out("int16", (1, 4))))
+    model = replace(model, metadata={"min_runtime_version": b"1.14.0".ljust(16, b"\0")})
+    updated = edit.update_versions(model, 0)
+    assert updated.subgraphs[0].operators[0].version == 3
+    assert updated.metadata["min_runtime_version"] == b"2.5.0".ljust(16, b"\0")
+    assert (
+        run_wheel("litert", write_model(updated), [[np.int16([[-2, 0, 1, 9]])]])[0][0].sum() == 10
+    )
