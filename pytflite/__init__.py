@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from pytflite.commands.export.export import export
     from pytflite.commands.info.info import info
     from pytflite.commands.memory.memory import memory
+    from pytflite.commands.repair.repair import repair
     from pytflite.commands.run.run import run
     from pytflite.commands.shrink.shrink import shrink
     from pytflite.inputs.request import Inputs
@@ -56,6 +57,7 @@ __all__ = [
     "info",
     "load_trace",
     "memory",
+    "repair",
     "run",
     "shrink",
     "trace",
@@ -78,6 +80,7 @@ _LAZY = {
     "info": "commands.info.info",
     "load_trace": "commands.debug.trace.manifest",
     "memory": "commands.memory.memory",
+    "repair": "commands.repair.repair",
     "run": "commands.run.run",
     "shrink": "commands.shrink.shrink",
     "trace": "commands.debug.trace.trace",

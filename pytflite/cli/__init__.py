@@ -25,6 +25,7 @@ COMMANDS = (
     "extract",
     "check",
     "compare",
+    "repair",
     "eval",
     "shrink",
     "export",

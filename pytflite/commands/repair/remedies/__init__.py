@@ -1,0 +1,1 @@
+"""The remedies. Each proposes changes, and `search` keeps those that pay."""
