@@ -43,7 +43,7 @@ class Kernel(Declarations):
 
     def inputs_that_decide_shapes(self, node: "Node") -> list[Tensor]:
         """Those of `shape_inputs` whose values this node's Prepare reads."""
-        return list(filter(None, map(node.optional, self.shape_inputs)))
+        return [tensor for at in self.shape_inputs if (tensor := node.optional(at))]
 
     def shapes_for_any_values(self, node: "Node") -> list[Shape] | None:
         """The shapes of a dynamic node's outputs, if they are known even so. Prepare must agree."""
@@ -185,7 +185,7 @@ class Node:
             for output in self._own_outputs():
                 output.release()
             self.deciding = [t for t in kernel.inputs_that_decide_shapes(self) if not t.is_constant]
-            if self.deciding or any(tensor.is_dynamic for tensor in self.inputs):
+            if self.deciding or Storage.DYNAMIC in [tensor.storage for tensor in self.inputs]:
                 self._make_dynamic(kernel.shapes_for_any_values(self))
                 return
             self._prepare()

@@ -2,11 +2,12 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import accumulate
 
+from pytflite.plain_data import plain_data
 
-@dataclass(frozen=True, slots=True)
+
+@plain_data(slots=True)
 class Request:
     size: int
     first: int  # the lifetime includes both ends
@@ -14,7 +15,7 @@ class Request:
     offset: int | None = None  # a place that was fixed beforehand
 
 
-@dataclass(frozen=True)
+@plain_data()
 class Plan:
     offsets: list[int]
     size: int
@@ -79,7 +80,6 @@ class _Timeline:
         leaves = 1 << max((request.last for request in requests), default=0).bit_length()
         self.inside = [_spans_inside(r.first + leaves, r.last + leaves) for r in requests]
         used = {span for spans in self.inside for span in spans}  # no other is ever asked about
-        self.throughout = {span: _Ranges() for span in used}
         self.at_some_time = {span: _Ranges() for span in used}
         self.parents: dict[int, int] = {}  # the nearest used span above each, or 0
         for span in used:
@@ -87,6 +87,7 @@ class _Timeline:
             while parent and parent not in used:
                 parent //= 2
             self.parents[span] = parent
+        self.throughout = {span: _Ranges() for span in set(self.parents.values())}
 
     def place(self, number: int, size: int, offset: int | None) -> int:
         """Take bytes for the request with this number: at `offset`, or else the lowest free."""
@@ -99,7 +100,8 @@ class _Timeline:
             taken += [self.throughout[span] for span in above]
             offset = _lowest_gap([ranges for ranges in taken if ranges.starts], size)
         for span in inside:
-            self.throughout[span].add(offset, offset + size)
+            if span in self.throughout:
+                self.throughout[span].add(offset, offset + size)
         for span in (*inside, *above):
             self.at_some_time[span].add(offset, offset + size)
         return offset

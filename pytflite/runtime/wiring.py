@@ -75,11 +75,13 @@ def order_faults(subgraph: SubgraphRecord) -> Iterator[WiringFault]:
         for index in operator.inputs:
             if index not in tensors or tensors[index].is_variable:
                 continue
+            if index in sources and writers.get(index, -1) < node:
+                continue
             reads = f"node {node} reads tensor {index} {tensors[index].name!r}"
             if writers.get(index, -1) >= node:
                 message = f"{reads} before node {writers[index]} writes it"
                 yield WiringFault("read-before-written", message, node, index)
-            elif index not in sources and _needs_a_source(tensors[index]):
+            elif _needs_a_source(tensors[index]):
                 message = f"{reads}, which has no data and which no node writes"
                 yield WiringFault("never-written", message, node, index)
 

@@ -22,6 +22,8 @@ def with_dim(shape: Shape, axis: int, size: int) -> Shape:
 def broadcast_shape(shapes: Iterable[Shape]) -> Shape:
     shapes = list(shapes)
     require(all(len(shape) <= MAX_RANK for shape in shapes), f"a rank is above {MAX_RANK}")
+    if len(set(shapes)) == 1 and min(shapes[0], default=0) >= 0:
+        return shapes[0]
     try:
         return np.broadcast_shapes(*shapes)
     except ValueError as error:
