@@ -9,6 +9,7 @@ from pytflite.commands.compare.sides.torch_module import record_module
 from pytflite.files import FilePath
 from pytflite.interpreter.custom import OpsSource
 from pytflite.render.terminal import plain_text
+from pytflite.runtime.entry import ModelSource
 
 __all__ = ["assert_equivalent", "record_module"]
 
@@ -20,6 +21,8 @@ def assert_equivalent(
     *,
     samples: int | None = None,
     stream: bool | None = None,
+    front_end: ModelSource | None = None,
+    hop: int | None = None,
     atol: float | None = None,
     rtol: float | None = None,
     min_sqnr: float | None = None,
@@ -41,6 +44,8 @@ def assert_equivalent(
         inputs,
         samples=samples,
         stream=stream,
+        front_end=front_end,
+        hop=hop,
         atol=atol,
         rtol=rtol,
         min_sqnr=min_sqnr,

@@ -59,6 +59,8 @@ def command(
     seed: options.Seed = 0,
     *,
     conversion: options.Conversion,
+    front_end: options.FrontEnd = None,
+    hop: options.Hop = None,
     running: options.Running,
     json: options.Json = False,
 ) -> None:
@@ -70,6 +72,8 @@ def command(
             options.parse_inputs(files, random, seed, conversion=conversion),
             samples=samples,
             stream=stream,
+            front_end=front_end,
+            hop=hop,
             atol=atol,
             rtol=rtol,
             min_sqnr=min_sqnr,

@@ -30,6 +30,9 @@ def command(
     ] = None,
     *,
     conversion: options.Conversion,
+    front_end: options.FrontEnd = None,
+    hop: options.Hop = None,
+    stream: options.Stream = False,
     jobs: Annotated[int, Option(metavar="N", help="Use N local processes.")] = 1,
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Use the workers of this Dask scheduler.")
@@ -47,6 +50,9 @@ def command(
             top=top,
             against=against,
             scores=scores,
+            front_end=front_end,
+            hop=hop,
+            stream=stream,
             jobs=jobs,
             scheduler=scheduler,
             progress=progress,

@@ -51,6 +51,16 @@ Seed = Annotated[int, Option(metavar="N", help="The seed of made-up inputs.")]
 Labels = Annotated[
     Path | None, Option(metavar="FILE", help='Class names, one to a line, or "index name".')
 ]
+FrontEnd = Annotated[
+    Path | None,
+    Option(metavar="MODEL", help="A model that turns the inputs into this model's features."),
+]
+Hop = Annotated[
+    int | None, Option(metavar="N", help="The samples of sound between the front end's windows.")
+]
+Stream = Annotated[
+    bool, Option("--stream", help="Take the samples as consecutive invokes that carry state.")
+]
 
 
 def output_option(help_: str) -> Any:

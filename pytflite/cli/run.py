@@ -25,17 +25,26 @@ def command(
     inputs: options.GivenInputs,
     hop: Annotated[
         int | None,
-        Option(
-            metavar="N", help="Run on a window of the sound every N samples, and not just once."
-        ),
+        Option(metavar="N", help="Run the model, or its front end, on a window every N samples."),
     ] = None,
+    front_end: options.FrontEnd = None,
+    stream: options.Stream = False,
     running: options.Running,
     json: options.Json = False,
 ) -> None:
     """Run a model, and show its outputs or its best classes."""
-    read = [model, labels, running["custom_ops"], *files_of(inputs)]
+    read = [model, front_end, labels, running["custom_ops"], *files_of(inputs)]
     with write_whole(output, ".npz", ".npy", inputs=read) as file:
-        result = run(model, inputs, labels=labels, top=top, hop=hop, **running)
+        result = run(
+            model,
+            inputs,
+            labels=labels,
+            top=top,
+            hop=hop,
+            front_end=front_end,
+            stream=stream,
+            **running,
+        )
         if file and output:
             save_outputs(file, result, is_npz=output.suffix.lower() == ".npz")
     options.print_result(result, run_report(result), json)

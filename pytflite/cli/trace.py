@@ -29,21 +29,26 @@ def command(
         str | None, Option(metavar="TEXT", help="Show nodes with this in an output's name.")
     ] = None,
     full: Annotated[
-        bool, Option("--full", help="Show every pass of a loop, not just the first and last.")
+        bool, Option("--full", help="Show every pass of a loop, and every invoke.")
     ] = False,
     output: Annotated[
         Path | None, options.output_option("Save every tensor in this .npz file.")
     ] = None,
     *,
     inputs: options.GivenInputs,
+    front_end: options.FrontEnd = None,
+    hop: options.Hop = None,
+    stream: options.Stream = False,
     running: options.Running,
     json: options.Json = False,
 ) -> None:
     """Show the statistics of every node's outputs, and find the first NaN."""
     span = None if nodes is None else parse_nodes(nodes)
     if model.suffix.lower() != ".npz":
-        result = trace(model, inputs, output=output, **running)
-    elif files_of(inputs) or inputs.random or output:
+        result = trace(
+            model, inputs, output=output, front_end=front_end, hop=hop, stream=stream, **running
+        )
+    elif files_of(inputs) or inputs.random or output or front_end:
         raise BadValueError("a saved trace is only shown, so it takes no inputs and no -o")
     else:
         result = load_trace(model)

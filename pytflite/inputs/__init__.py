@@ -6,6 +6,8 @@
     samples    `Sample`: a source for each port, for one invoke. Folders and stacks hold many.
     load       a sample to arrays: `sources` and `readers/` read, `fit` converts, and
                `two_models` gives the second model of a pair the same real values
+    front_end  a feature model, which turns a sample of sound into samples of features
+    streams    all of that, for each invoke of `run` and `trace`
     pixels     the scaling of pixels that a model's file states or shows
 
 `labels` and `calibration` read the files that give a model's outputs their meaning.

@@ -1,6 +1,7 @@
 """The files of a folder that may be samples."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -20,6 +21,12 @@ def files_under(folder: Path) -> Iterator[Path]:
             yield from files_under(Path(entry))
         elif entry.is_symlink() or entry.is_file():  # reading a pipe would wait for ever
             yield Path(entry)
+
+
+def counting_order(path: Path) -> list[str | int]:
+    """A key that puts "frame2" before "frame10", as a stream's files need."""
+    parts = re.split(r"([0-9]+)", path.as_posix())
+    return [int(part) if at % 2 else part for at, part in enumerate(parts)]
 
 
 def visible_entries(folder: Path) -> Iterator["os.DirEntry[str]"]:

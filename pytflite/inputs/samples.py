@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pytflite.errors import BadValueError
-from pytflite.inputs.folders import files_under
+from pytflite.inputs.folders import counting_order, files_under
 from pytflite.inputs.input_array import InputArray
 from pytflite.inputs.matching import match_sources
 from pytflite.inputs.ports import Port
@@ -30,7 +30,7 @@ class Sample:
 def one_sample(inputs: Inputs, ports: Sequence[Port]) -> Sample:
     """For a command that takes one. An array is never split, so it may fill an open batch."""
     matched = match_sources(inputs, ports)
-    advice = "and only compare and eval take several samples"
+    advice = "and only compare and eval take several samples without --stream"
     for port, sources in matched.items():
         if len(sources) > 1:
             raise BadValueError(f"{len(sources)} inputs are given for {port.name!r}, {advice}")
@@ -39,14 +39,16 @@ def one_sample(inputs: Inputs, ports: Sequence[Port]) -> Sample:
     return Sample({port.name: source for port, [source] in matched.items()}, inputs)
 
 
-def list_samples(inputs: Inputs, ports: Sequence[Port], made_up: int = 1) -> list[Sample]:
+def list_samples(
+    inputs: Inputs, ports: Sequence[Port], made_up: int = 1, *, is_stream: bool = False
+) -> list[Sample]:
     """Each file and each row of a stack, in order. An input that is given once serves them all.
 
     Where that makes one sample, and some of it is random, there are `made_up` of them.
     """
     matched = match_sources(inputs, ports)
     columns = {
-        port.name: [part for source in sources for part in _split(source, port)]
+        port.name: [part for source in sources for part in _split(source, port, is_stream)]
         for port, sources in matched.items()
     }
     counts = {name: len(column) for name, column in columns.items()}
@@ -65,9 +67,10 @@ class _FolderFile(str):
     """The path of a file that was found in a folder."""
 
 
-def _split(source: Source, port: Port) -> Sequence[Source]:
+def _split(source: Source, port: Port, is_stream: bool) -> Sequence[Source]:
     if is_folder(source):
-        if not (files := sorted(files_under(Path(source)))):
+        files = sorted(files_under(Path(source)), key=counting_order if is_stream else Path)
+        if not files:
             raise BadValueError(f"{os.fspath(source)!r} holds no samples")
         return [_FolderFile(file) for file in files]
     stack = read_if_array(source, port)

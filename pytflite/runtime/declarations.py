@@ -55,6 +55,9 @@ class Declarations:
     needs_symmetric_int16: ClassVar[bool] = False  # an int16 operand must have the zero point 0
     reads_weight_zero_point: ClassVar[bool] = False  # of signed weights; convolutions take it as 0
 
+    # Micro leaves the rest of the flat output as the arena had it. `prepare` sets this for a node.
+    written_values = slice(None)
+
     # How it is scheduled.
     reads_only_shapes: ClassVar[bool] = False  # so it folds whenever those are static
     has_effects: ClassVar[bool] = False  # so it never folds

@@ -19,9 +19,11 @@ from pytflite.commands.compare.sides.side import Side
 from pytflite.commands.compare.signatures import compare_signatures
 from pytflite.errors import BadTypeError, BadValueError
 from pytflite.files import FilePath, Outputs
+from pytflite.inputs.front_end import request_front_end
 from pytflite.inputs.request import Inputs, Source, files_of
 from pytflite.interpreter.custom import OpsSource
 from pytflite.interpreter.options import run_options
+from pytflite.runtime.entry import ModelSource
 
 _MOST_SAMPLES = 100_000
 
@@ -37,6 +39,8 @@ def compare(
     *,
     samples: int | None = None,
     stream: bool | None = None,
+    front_end: ModelSource | None = None,
+    hop: int | None = None,
     atol: float | None = None,
     rtol: float | None = None,
     min_sqnr: float | None = None,
@@ -57,6 +61,7 @@ def compare(
     A side is "MODEL", "MODEL@RUNTIME", a model's bytes, a trace, a serial log, an .onnx file, or
     expected tensors in a .npz file or a dict. `inputs` may be left out if a side has recorded its
     own. With `stream`, samples are consecutive invokes that carry state, as a log's are by default.
+    `front_end` is a model that turns the inputs into features, from windows `hop` samples apart.
     With no `signature`, every one that the two models share is compared.
     """
     ignored = tuple(map(str, [ignore] if isinstance(ignore, str | int) else ignore))
@@ -65,6 +70,7 @@ def compare(
     if samples is not None and not 1 <= samples <= _MOST_SAMPLES:
         raise BadValueError(f"--samples must be from 1 to {_MOST_SAMPLES:,}, not {samples}")
     options = run_options(numerics, backend, threads, signature, custom_ops)
+    request = request_front_end(front_end, hop, options)
     sides = Sides(a, b, options, stream)
     charted: list[PairMeasurement] = []
     coloured: list[str] = []
@@ -83,11 +89,12 @@ def compare(
             coloured.append(node_data(result, subject))
         return result
 
-    read = [*sides.paths, custom_ops, *(file for inputs in given for file in files_of(inputs))]
+    read: list[object] = [*sides.paths, custom_ops, front_end]
+    read += [file for inputs in given for file in files_of(inputs)]
     with Outputs(inputs=read) as outputs:
         page = outputs.file(html, ".html", ".htm", flag="--html")
         nodes = outputs.file(model_explorer, ".json", flag="--model-explorer")
-        result = compare_signatures(sides, given, samples, job)
+        result = compare_signatures(sides, given, samples, job, request)
         if page:
             page.write(html_report(result, charted))
         if nodes:

@@ -13,6 +13,7 @@ from pytflite.commands.compare.sides.serial_log.side import LogSide
 from pytflite.commands.compare.sides.side import INPUT, Feed, Side, SideTensor
 from pytflite.commands.compare.sides.stored_integers import as_stored
 from pytflite.errors import BadValueError
+from pytflite.inputs.front_end import FrontEnd, FrontEndRequest
 from pytflite.inputs.input_array import InputArray
 from pytflite.inputs.load import load_sample, state_conversions
 from pytflite.inputs.matching import keys_by_name, keys_by_shape
@@ -31,7 +32,12 @@ class Feeder:
     """Loads the first `count` samples, one at a time. With none given, a recorded side has them."""
 
     def __init__(
-        self, reference: Side, subject: Side, given: Sequence[Inputs], count: int | None
+        self,
+        reference: Side,
+        subject: Side,
+        given: Sequence[Inputs],
+        count: int | None,
+        front_end: FrontEndRequest | None = None,
     ) -> None:
         running = [side for side in (subject, reference) if not side.is_recorded]
         self._targets = {s: Tensor(s.index, s.record) for r in running for s in r.inputs.values()}
@@ -40,17 +46,29 @@ class Feeder:
         models = [{name: self._targets[s] for name, s in side.inputs.items()} for side in running]
         self._ports = ports_of(*models) if models else []
         is_given = any(inputs.sources or inputs.named for inputs in given)
-        if is_given and not running:
+        if (is_given or front_end) and not running:
             raise BadValueError("both sides are recorded, so they take no inputs")
-        if not is_given and len(running) == 1:
+        self._front_end = FrontEnd(front_end, self._ports) if front_end else None
+        self._is_stream = subject.is_stream
+        if not (is_given or front_end) and len(running) == 1:
             recorded = reference if reference.is_recorded else subject
             rows = _recorded_inputs(recorded, running[0], self._ports, given[0].random)
             given = [replace(inputs, named=named) for inputs in given for named in rows]
         made_up = count if count and len(given) == 1 else 1
-        samples = [s for inputs in given for s in list_samples(inputs, self._ports, made_up)]
+        ports = self._front_end.ports if self._front_end else self._ports
+        samples = [
+            sample
+            for inputs in given
+            for sample in list_samples(inputs, ports, made_up, is_stream=self._is_stream)
+        ]
+        self.is_made_up = any(len(sample.sources) < len(ports) for sample in samples)
+        if self._front_end:
+            self._front_end.settle_hop(samples)
+        if self._front_end and self._is_stream:  # a clip then makes many samples
+            samples = [part for s in samples for part in self._front_end.features(s, True)]
+            self._front_end = None
         if invokes := min(filter(None, (reference.invokes, subject.invokes)), default=0):
             samples = _one_for_each_invoke(samples, invokes, reference.label)
-        self.is_made_up = any(len(sample.sources) < len(self._ports) for sample in samples)
         self.rows = len(samples)
         self._samples = samples[:count]
         self.unreadable = 0  # of a folder's files, once they have all been tried
@@ -65,9 +83,10 @@ class Feeder:
         is_quiet, self._is_repeat = self._is_repeat, True
         for row, sample in enumerate(self._samples):
             try:
-                loaded = load_sample(sample, self._ports)
+                features = self._front_end.features(sample)[0] if self._front_end else sample
+                loaded = load_sample(features, self._ports)
             except BadValueError as error:
-                if not sample.is_from_folder:
+                if self._is_stream or not sample.is_from_folder:  # a stream has no gaps
                     raise
                 unreadable.append(error)
                 if not is_quiet:

@@ -10,6 +10,7 @@ from pytflite.commands.compare.records import Comparison, Coverage
 from pytflite.commands.compare.sides.open_sides import Sides
 from pytflite.commands.compare.sides.side import Side
 from pytflite.errors import BadValueError, OperatorError
+from pytflite.inputs.front_end import FrontEndRequest
 from pytflite.inputs.request import Inputs
 
 # Compares one entry point: the reference, the subject, and their samples.
@@ -17,7 +18,11 @@ Job = Callable[[Side, Side, Feeder], Comparison]
 
 
 def compare_signatures(
-    sides: Sides, given: Sequence[Inputs], samples: int | None, job: Job
+    sides: Sides,
+    given: Sequence[Inputs],
+    samples: int | None,
+    job: Job,
+    front_end: FrontEndRequest | None,
 ) -> Comparison:
     """Inputs serve each signature that they fit. Any other gets made-up values, if those tell."""
     results: dict[str | None, Comparison] = {}
@@ -29,7 +34,8 @@ def compare_signatures(
             continue
         try:
             with sides.opened(key) as (reference, subject):
-                results[key] = job(reference, subject, Feeder(reference, subject, given, samples))
+                feeder = Feeder(reference, subject, given, samples, front_end)
+                results[key] = job(reference, subject, feeder)
         except BadValueError as error:
             misfits[key] = error
     if not results:

@@ -13,7 +13,7 @@ from pytflite.arrays import Array
 from pytflite.commands.evaluate.truth import Truth, named_truth, summarize
 from pytflite.errors import BadValueError
 from pytflite.files import FilePath
-from pytflite.inputs.folders import files_under, visible_entries
+from pytflite.inputs.folders import counting_order, files_under, visible_entries
 from pytflite.inputs.input_array import InputArray
 from pytflite.inputs.matching import keys_by_name, match_members
 from pytflite.inputs.ports import Port
@@ -52,9 +52,11 @@ class Dataset:
         return replace(self, examples=examples)
 
 
-def open_dataset(path: FilePath, ports: Sequence[Port], reading: Inputs) -> Dataset:
+def open_dataset(
+    path: FilePath, ports: Sequence[Port], reading: Inputs, is_stream: bool = False
+) -> Dataset:
     if Path(path).is_dir():
-        return _unless_empty(path, _open_folder(Path(path).absolute(), ports, reading))
+        return _unless_empty(path, _open_folder(Path(path).absolute(), ports, reading, is_stream))
     if Path(path).suffix.lower() in STACK_SUFFIXES:
         return _unless_empty(path, _open_arrays(path, ports, reading))
     raise BadValueError(f"{os.fspath(path)!r} is neither a folder nor a .npz or .npy file")
@@ -96,7 +98,7 @@ def _unless_empty(path: FilePath, dataset: Dataset) -> Dataset:
     return dataset
 
 
-def _open_folder(root: Path, ports: Sequence[Port], reading: Inputs) -> Dataset:
+def _open_folder(root: Path, ports: Sequence[Port], reading: Inputs, is_stream: bool) -> Dataset:
     """Each folder in it is a class. With none, its files are samples that have no labels."""
     if len(ports) != 1:
         raise BadValueError(f"the model takes {[p.name for p in ports]}: use a .npz data set")
@@ -106,7 +108,8 @@ def _open_folder(root: Path, ports: Sequence[Port], reading: Inputs) -> Dataset:
 
     def examples() -> Iterator[Example]:
         for folder in folders or [""]:
-            for file in files_under(root / folder):
+            files = files_under(root / folder)
+            for file in sorted(files, key=counting_order) if is_stream else files:
                 sample = Sample({ports[0].name: file}, reading, is_from_folder=True)
                 actual = np.array(folder, object) if folders else None
                 yield Example(file.relative_to(root).as_posix(), actual, sample)

@@ -26,6 +26,7 @@ from pytflite.errors import BadValueError
 from pytflite.files import FilePath
 from pytflite.format.containers.opening import model_bytes
 from pytflite.format.reader import load_model
+from pytflite.inputs.front_end import FrontEnd, FrontEndRequest, request_front_end
 from pytflite.inputs.labels import class_labels, labels_for, read_label_lines
 from pytflite.inputs.ports import ports_of
 from pytflite.inputs.request import Inputs
@@ -59,6 +60,9 @@ def evaluate(
     sample_rate: int | None = None,
     resize: str | None = None,
     antialias: bool | None = None,
+    front_end: ModelSource | None = None,
+    hop: int | None = None,
+    stream: bool = False,
     jobs: int = 1,
     scheduler: str | None = None,
     progress: Callable[[int, int], object] | None = None,
@@ -72,7 +76,8 @@ def evaluate(
 
     `task` is "classify", "regress", "anomaly", "embed" or "language", and is needed only where the
     model and the data leave it open. `progress` is called after each sample with the number done
-    and the total.
+    and the total. `front_end` is a model that turns each sample into features, from windows `hop`
+    samples apart. With `stream`, state is carried from sample to sample, or through each clip.
     """
     if task not in (None, *TASKS):
         raise BadValueError(f"--task must be one of {', '.join(TASKS)}, not {task!r}")
@@ -82,15 +87,24 @@ def evaluate(
         raise BadValueError("--scheduler uses the cluster's workers, so it excludes --jobs")
     if isinstance(custom_ops, Mapping) and (scheduler is not None or jobs != 1):
         raise BadValueError("other processes load custom_ops themselves, so give it a file's path")
+    if stream and front_end is None and (scheduler is not None or jobs != 1):
+        raise BadValueError(
+            "--stream runs the samples in turn, so it excludes --jobs and --scheduler"
+        )
     reading = Inputs(
         mean=mean, std=std, raw=raw, sample_rate=sample_rate, resize=resize, antialias=antialias
     )
     options = run_options(numerics, backend, threads, signature, custom_ops)
     models = list(map(model_bytes, [model] if against is None else [model, against]))
+    request = request_front_end(front_end, hop, options)
     if task == "language" or (not task and is_language_model(load_model(models[0]), signature)):
+        if request or stream:
+            raise BadValueError("a language model's rows take neither --front-end nor --stream")
         plan = _plan_language(models, options, dataset)
     else:
-        plan = _plan_samples(models, options, dataset, reading, task, labels, top, scores)
+        plan = _plan_samples(
+            models, options, dataset, reading, task, labels, top, scores, request, stream
+        )
     tally = Tally(plan.job)
     with ExitStack() as stack:
         outcomes: Iterable[Outcome]
@@ -128,9 +142,16 @@ def _plan_samples(
     labels: FilePath | None,
     top: int,
     output: str | None,
+    request: FrontEndRequest | None,
+    is_stream: bool,
 ) -> _Plan:
     subjects = [Subject(model, options, output) for model in models]
-    data = open_dataset(path, ports_of(*(subject.inputs for subject in subjects)), reading)
+    ports = ports_of(*(subject.inputs for subject in subjects))
+    front_end = FrontEnd(request, ports) if request else None
+    data = open_dataset(path, front_end.ports if front_end else ports, reading, is_stream)
+    if request and front_end:
+        front_end.settle_hop(example.sample for example in data.examples())
+        request = replace(request, hop=front_end.hop)
     names, count = _labels(subjects, labels), subjects[0].classes
     task = choose_task(task, subjects, data.truth, bool(names.names))
     classes = Classes()
@@ -151,7 +172,15 @@ def _plan_samples(
         data = data.with_actual(lambda _: None)
     for subject in subjects:
         subject.entry.graph.backend.invokes = data.size
-    job = Job(models, replace(options, invokes=data.size), task, output, min(top, count))
+    job = Job(
+        models,
+        replace(options, invokes=data.size),
+        task,
+        output,
+        min(top, count),
+        request,
+        is_stream,
+    )
     return _Plan(job, SampleWorker(job, subjects), data, classes)
 
 

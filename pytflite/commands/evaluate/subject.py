@@ -20,7 +20,7 @@ _KEEP_MEANING = {"QUANTIZE", "DEQUANTIZE", "RESHAPE", "SQUEEZE", "CAST"}
 
 
 class Subject:
-    """Runs one sample at a time, each from a fresh state."""
+    """Runs one invoke at a time, from a fresh state unless that is carried on."""
 
     def __init__(self, model: bytes, options: RunOptions, output: str | None) -> None:
         self.entry = entry = Entry.open(model, options)
@@ -36,9 +36,10 @@ class Subject:
         card = self.output.record.card
         self._calibration = attached_calibration(entry.graph.model, card, self.size)
 
-    def real_output(self, loaded: Loaded) -> Array:
+    def real_output(self, loaded: Loaded, carries_state: bool = False) -> Array:
         """Flat, and in real units."""
-        self.entry.graph.restart()
+        if not carries_state:
+            self.entry.graph.restart()
         self.entry.feed({name: loaded[tensor].values for name, tensor in self.inputs.items()})
         self.entry.subgraph.invoke()
         return real_units(self.output.record, self.output.data).astype(np.float64).ravel()

@@ -12,10 +12,11 @@ from pytflite.errors import BadValueError
 from pytflite.files import FilePath
 from pytflite.format.ultralytics import ultralytics_export
 from pytflite.inputs.calibration import attached_calibration
-from pytflite.inputs.input_array import InputArray
+from pytflite.inputs.front_end import request_front_end
 from pytflite.inputs.labels import attached_labels, class_labels, labels_for, read_label_lines
 from pytflite.inputs.load import load_settled, windows_of
 from pytflite.inputs.request import Inputs
+from pytflite.inputs.streams import load_invokes
 from pytflite.interpreter.custom import OpsSource
 from pytflite.interpreter.options import run_options
 from pytflite.numerics.affine import real_units
@@ -69,6 +70,8 @@ def run(
     labels: FilePath | None = None,
     top: int | None = None,
     hop: int | None = None,
+    front_end: ModelSource | None = None,
+    stream: bool = False,
     numerics: str | None = None,
     backend: str = "auto",
     threads: int = 1,
@@ -77,21 +80,26 @@ def run(
 ) -> RunResult:
     """Run a model once or, with `hop`, on a window of its sound every so many samples.
 
+    With `front_end`, that model gets the inputs, and `hop` is the step between its windows. With
+    `stream`, the samples are consecutive invokes, and each output has an entry for each.
     Outputs that hold class scores are ranked with `labels`, `top`, or labels inside the model.
     """
     for flag, number in (("--top", top), ("--hop", hop)):
         if number is not None and number < 1:
             raise BadValueError(f"{flag} must be at least 1, not {number}")
     options = run_options(
-        numerics, backend, threads, signature, custom_ops, invokes=None if hop else 1
+        numerics, backend, threads, signature, custom_ops, invokes=None if hop or stream else 1
     )
     entry = Entry.open(model, options)
     lines = None if labels is None else read_label_lines(labels)
-    arrays = load_settled(inputs, entry.inputs, hop)
-    if hop is None:
-        results = entry.run({name: array.values for name, array in arrays.items()})
+    if hop and front_end is None:
+        loaded = [load_settled(inputs, entry.inputs, hop)]
+        results = _stream(entry, windows_of(loaded[0]))
     else:
-        results = _stream(entry, arrays)
+        request = request_front_end(front_end, hop, options)
+        loaded = list(load_invokes(inputs, entry.inputs, request, stream, may_guess=False))
+        feeds = [{name: array.values for name, array in arrays.items()} for arrays in loaded]
+        results = _stream(entry, feeds) if stream else entry.run(feeds[0])
     reals = {name: real_units(t.record, results[name]) for name, t in entry.outputs.items()}
     named = _value_labels(entry, lines)
     if lines and not named:
@@ -118,18 +126,21 @@ def run(
         outputs.append(Output(name, type_, values.shape, values, real, best, names, calibrated))
     parts = [
         SoundPart(name, excerpt.start, excerpt.end, excerpt.duration)
-        for name, array in arrays.items()
-        for excerpt in array.excerpts
+        for name in entry.inputs
+        for arrays in loaded
+        for excerpt in arrays[name].excerpts
     ]
     return RunResult(outputs, parts)
 
 
-def _stream(entry: Entry, arrays: Mapping[str, InputArray]) -> dict[str, Array]:
-    """One invoke for each window, with the state carried on. Outputs gain a first axis."""
-    results = [entry.run(window) for window in windows_of(arrays)]
+def _stream(entry: Entry, feeds: Sequence[Mapping[str, Array]]) -> dict[str, Array]:
+    """One invoke for each feed, with the state carried on. Outputs gain a first axis."""
+    results = [entry.run(feed) for feed in feeds]
     for name in entry.outputs:
         if len({result[name].shape for result in results}) > 1:
-            raise BadValueError(f"--hop cannot stack the output {name!r}, whose shape changes")
+            raise BadValueError(
+                f"--hop and --stream cannot stack the output {name!r}, whose shape changes"
+            )
     return {name: np.stack([result[name] for result in results]) for name in entry.outputs}
 
 

@@ -24,8 +24,8 @@ SOUND_SUFFIXES = (
 )
 
 # A quarter of a second of speech. A shorter input is one frame of a stream, or holds features.
-_SHORTEST_CLIP = 4000
-_USUAL_RATE = 16_000  # nearly every model of speech or sounds takes this
+SHORTEST_CLIP = 4000
+USUAL_RATE = 16_000  # nearly every model of speech or sounds takes this
 _LOPSIDED = 4  # the ratio between the two ends of a range that no waveform has
 _MOST_GUESSED_CHANNELS = 2
 _MARGIN_SECONDS = 0.25  # over which the ringing from a cut dies down
@@ -52,17 +52,17 @@ def read_sound(
     doubt = None
     if not rate:
         notes.append(f"kept at {own_rate:,} Hz, as the model states no rate (see --sample-rate)")
-        if own_rate != _USUAL_RATE and frames != layout.length:
+        if own_rate != USUAL_RATE and frames != layout.length:
             doubt = (
                 f"{shown} is sampled at {own_rate:,} Hz, and the model does not say which rate it "
-                f"takes. Give that rate:\n  --sample-rate {_USUAL_RATE}  (the usual one)\n"
+                f"takes. Give that rate:\n  --sample-rate {USUAL_RATE}  (the usual one)\n"
                 f"  --sample-rate {own_rate}  (to take the sound as it is)"
             )
     elif rate != own_rate:
         sound, frames = _resampled(sound, own_rate, rate, tensor), -(-frames * rate // own_rate)
         notes.append(f"resampled from {own_rate:,} Hz to {rate:,} Hz")
     length = len(sound) if layout.length < 0 else layout.length
-    is_frame = length < _SHORTEST_CLIP and frames > 2 * length and not hop
+    is_frame = length < SHORTEST_CLIP and frames > 2 * length and not hop
     _require_waveform(tensor, shown, is_frame, reading)
     if frames < length:
         notes.append(f"padded with silence from {frames:,} samples to {length:,}")
@@ -100,7 +100,7 @@ def _require_waveform(tensor: Tensor, shown: str, is_frame: bool, reading: Input
     elif is_frame and not (is_pcm and reading.sample_rate):
         cause = (
             f"it holds only {tensor.size:,} values. If it takes sound frame by frame, use "
-            "`run --hop N`"
+            "`run --hop N`, or as a front end give it --hop N and --stream"
         )
     else:
         return

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from pytflite.arrays import Array
 from pytflite.errors import BadValueError
 from pytflite.format.archives import require_within_limit, unpack
@@ -14,7 +16,7 @@ from pytflite.inputs.readers.numpy_files import parse_npy, reading
 from pytflite.saved_arrays import fixed_width, whole_strings, write_npy
 
 FORMAT = "pytflite-trace"
-VERSION = 1
+VERSION, STREAM_VERSION = 1, 2
 MANIFEST = "manifest"
 
 Json = dict[str, Any]
@@ -35,9 +37,13 @@ def write_tensor(archive: zipfile.ZipFile, key: str, values: Array) -> None:
 
 def read_tensor(path: Path, key: str) -> Array:
     with reading(path), zipfile.ZipFile(path) as archive:
-        values, lengths = _member(archive, key), _member(archive, key + _LENGTHS)
-        if values is not None and lengths is not None:
-            values = whole_strings(values, lengths, f"{key!r} in {str(path)!r}")
+        return _tensor(archive, key, path)
+
+
+def _tensor(archive: zipfile.ZipFile, key: str, path: Path) -> Array:
+    values, lengths = _member(archive, key), _member(archive, key + _LENGTHS)
+    if values is not None and lengths is not None:
+        values = whole_strings(values, lengths, f"{key!r} in {str(path)!r}")
     if values is None:
         raise BadValueError(f"{str(path)!r} is not a whole trace: it has no array {key!r}")
     return values
@@ -53,25 +59,29 @@ def read_manifest(path: Path) -> Json | None:
         return None
     if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
         return None
-    if (version := manifest.get("version")) != VERSION:
+    if (version := manifest.get("version")) not in (VERSION, STREAM_VERSION):
         raise BadValueError(
             f"{str(path)!r} is a trace of version {version!r}, and this pytflite reads up to "
-            f"version {VERSION}: upgrade pytflite"
+            f"version {STREAM_VERSION}: upgrade pytflite"
         )
     return manifest
 
 
 def read_traced_inputs(path: Path) -> dict[str, Array] | None:
-    """What the traced invoke was given, by name. None if the file is not a trace."""
+    """What the traced invoke was given, by name, or a stream's as stacks. None if no trace."""
     if (manifest := read_manifest(path)) is None:
         return None
     with parsing_manifest(path):
-        keys = {name: str(tensor["key"]) for name, tensor in manifest["inputs"].items()}
+        invokes = manifest.get("invokes") or [manifest]
+        keys = {n: [str(i["inputs"][n]["key"]) for i in invokes] for n in manifest["inputs"]}
     with reading(path), zipfile.ZipFile(path) as archive:
         members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
-    wanted = [members[key] for key in keys.values() if key in members]
-    _require_within_limit(wanted, f"what {str(path)!r} gives as inputs")
-    return {name: read_tensor(path, key) for name, key in keys.items()}
+        wanted = [members[key] for column in keys.values() for key in column if key in members]
+        _require_within_limit(wanted, f"what {str(path)!r} gives as inputs")
+        arrays = {name: [_tensor(archive, key, path) for key in keys[name]] for name in keys}
+    if any(array.shape != rows[0].shape for rows in arrays.values() for array in rows):
+        raise BadValueError(f"the inputs in {str(path)!r} change shape, so they are no stack")
+    return {name: np.stack(rows) if len(rows) > 1 else rows[0] for name, rows in arrays.items()}
 
 
 @contextmanager

@@ -120,6 +120,7 @@ class Energy(Kernel):
     def prepare(self, node: Node) -> None:
         bins = vector_size(node) // 2
         self.end, self.start = positional_options(node, end_index=(0, bins), start_index=NATURAL)
+        self.written_values = slice(self.start, self.end)
         require_type(node.outputs[0], "the output", T.UINT32)
         node.outputs[0].resize([bins])
 

@@ -190,3 +190,12 @@ def test_prefixes_in_arrays(key):
 def test_an_output_of_another_shape_is_no_prefix():
     result = compare({MAIN.tensors[INDICES[-1]].name: board()[-1][None, :8]}, MICRO, X[:1])
     assert "shapes differ" in result.first_divergence.problem
+
+
+def test_values_that_a_kernel_leaves_stale_do_not_count(against):
+    net, x = Net(), np.int16([1, 2, 3, 4, 5, 6])
+    options = {"end_index": 2, "start_index": 1}
+    energy = net.op("SignalEnergy", [rand("int16", (6,), scale=None)], out("uint32"), **options)
+    model = write_model(net.model(net.op("CAST", [energy], out("int32"))))
+    assert against(["node 0: 999 25 999", "node 1: 999 25 999"], x, model).passed
+    assert not against(["node 0: 0 26 0"], x, model).passed

@@ -126,7 +126,7 @@ def manifest_with(**changes):
 @pytest.mark.parametrize(
     ("arrays", "message"),
     [
-        (lambda: manifest_with(version=2), "version 2.*upgrade"),
+        (lambda: manifest_with(version=3), "version 3.*upgrade"),
         (lambda: manifest_with(nodes=[{}]), "damaged"),
         (lambda: manifest_with(format="other"), "not a trace"),
         (lambda: {"manifest": np.arange(3)}, "not a trace"),

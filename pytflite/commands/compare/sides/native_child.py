@@ -16,6 +16,8 @@ import numpy as np
 Job = dict[str, Any]
 Arrays = dict[int, Any]
 
+_opened: dict[int, Any] = {}  # an interpreter for each of the job's models, kept through a stream
+
 
 def _litert(job: Job, feed: Arrays) -> Arrays:
     from ai_edge_litert.interpreter import OpResolverType
@@ -41,7 +43,8 @@ def _run_litert(
 ) -> Arrays:
     from ai_edge_litert.interpreter import Interpreter
 
-    interpreter = Interpreter(
+    is_new = id(content) not in _opened
+    interpreter = _opened[id(content)] = _opened.get(id(content)) or Interpreter(
         model_content=content,
         num_threads=job["threads"],
         experimental_op_resolver_type=kernels,
@@ -54,7 +57,9 @@ def _run_litert(
         for details in interpreter.get_input_details():
             if tuple(details["shape"]) != (shape := feed[details["index"]].shape):
                 interpreter.resize_tensor_input(details["index"], shape)
-        interpreter.allocate_tensors()
+                is_new = True
+        if is_new:
+            interpreter.allocate_tensors()
         for index, values in feed.items():
             if values.size:
                 interpreter.set_tensor(index, values)
@@ -85,7 +90,7 @@ def _run_micro(job: Job, content: bytes, feed: Arrays, preserve: bool) -> Any:
     from tflite_micro import runtime
 
     modes = runtime.InterpreterConfig
-    interpreter = runtime.Interpreter.from_bytes(
+    interpreter = _opened[id(content)] = _opened.get(id(content)) or runtime.Interpreter.from_bytes(
         content,
         arena_size=job["arena_size"],
         intrepreter_config=modes.kPreserveAllTensors if preserve else modes.kAllocationRecording,
@@ -122,7 +127,9 @@ def main() -> None:
     job = pickle.load(sys.stdin.buffer)
     run = NATIVE_RUNTIMES[job["runtime"]].run
     while True:
-        feed = pickle.load(sys.stdin.buffer)
+        feed, carries_state = pickle.load(sys.stdin.buffer)
+        if not carries_state:
+            _opened.clear()
         answer: Arrays | str
         try:
             answer = run(job, feed)

@@ -64,7 +64,8 @@ class NativeSide(TfliteSide):
         child = self._child
         assert child.stdin and child.stdout
         try:
-            pickle.dump({tensor.index: values for tensor, values in feed.items()}, child.stdin)
+            arrays = {tensor.index: values for tensor, values in feed.items()}
+            pickle.dump((arrays, self.is_stream and row > 0), child.stdin)
             child.stdin.flush()
             answer = pickle.load(child.stdout)
         except (OSError, EOFError, pickle.UnpicklingError):

@@ -2,6 +2,8 @@
 
 import zipfile
 from collections.abc import Collection, Mapping
+from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 from numpy.lib.format import read_array
@@ -9,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from pytflite.arrays import Array
 from pytflite.commands.compare.sides.side import INPUT, Feed, Side, SideTensor, Values
-from pytflite.commands.debug.trace.records import Trace, TracedTensor
+from pytflite.commands.debug.trace.records import Trace, TracedInvoke, TracedTensor
 from pytflite.errors import BadValueError
 from pytflite.files import FilePath
 from pytflite.format.enums import TensorType
@@ -17,9 +19,11 @@ from pytflite.format.records import Quantization, TensorRecord
 from pytflite.inputs.readers.numpy_files import reading
 from pytflite.inputs.shapes import rows_of
 
+K = TypeVar("K")
+
 
 class TraceSide(Side):
-    """A saved trace, which holds one sample: its inputs, and all that the nodes gave."""
+    """A saved trace, with a sample for each invoke: its inputs, and all that the nodes gave."""
 
     is_recorded = True
 
@@ -29,16 +33,19 @@ class TraceSide(Side):
             raise BadValueError("this trace has only statistics: make it with output=FILE")
         self.digest, self.signature = trace.model_sha256, trace.signature
         self.subgraph, self._trace = trace.subgraph, trace
-        self._visits: dict[tuple[SideTensor, int], TracedTensor] = {}
+        self.invokes = len(trace.invokes)
+        ends = trace.invokes or [TracedInvoke(trace.inputs, trace.outputs)]
+        self._visits: list[dict[tuple[SideTensor, int], TracedTensor]] = [{} for _ in ends]
         made: dict[tuple[int, int], SideTensor] = {}
 
-        def end(traced: TracedTensor, op: str) -> SideTensor:
+        def end(traced: TracedTensor, op: str, row: int) -> SideTensor:
             place = self.subgraph, traced.index
             tensor = made.setdefault(place, SideTensor(*place, _record(traced), op))
-            self._visits.setdefault((tensor, 0), traced)
+            self._visits[row].setdefault((tensor, 0), traced)
             return tensor
 
-        self.inputs = {name: end(traced, INPUT) for name, traced in trace.inputs.items()}
+        for row, invoke in enumerate(ends):
+            self.inputs = {name: end(traced, INPUT, row) for name, traced in invoke.inputs.items()}
         for node in trace.nodes:
             reads = tuple(made[p] for i in node.inputs if (p := (node.subgraph, i)) in made)
             for position, traced in enumerate(node.outputs):
@@ -48,32 +55,45 @@ class TraceSide(Side):
                     tensor = SideTensor(
                         *place, _record(traced), node.op, node.index, reads, position
                     )
-                    self._visits[made.setdefault(place, tensor), node.visit] = traced
-        self.outputs = {
-            name: end(traced, "constant")
-            for name, traced in trace.outputs.items()
-            if not _record(traced).type.is_opaque
-        }
+                    self._visits[node.invoke][made.setdefault(place, tensor), node.visit] = traced
+        for row, invoke in enumerate(ends):
+            self.outputs = {
+                name: end(traced, "constant", row)
+                for name, traced in invoke.outputs.items()
+                if not _record(traced).type.is_opaque
+            }
         self.tensors = list(made.values())
 
     def given_inputs(self) -> list[dict[SideTensor, Array]]:
-        return [
-            {tensor: self._trace.values(self._visits[tensor, 0]) for tensor in self.inputs.values()}
-        ]
+        """For each invoke."""
+        inputs = self.inputs.values()
+        return [self._read({s: visits[s, 0] for s in inputs}) for visits in self._visits]
 
     def run(self, feed: Feed, row: int, rows: int) -> Values:
-        if rows > 1:
+        if rows > len(self._visits):
             raise BadValueError(f"the trace {self.label} holds one sample, and {rows} are given")
+        return self._read(self._visits[row])
+
+    def close(self) -> None:
+        if archive := vars(self).pop("_archive", None):
+            archive.close()
+
+    @cached_property
+    def _archive(self) -> zipfile.ZipFile:
+        """The trace opens its file for each tensor, which is too slow for a loop or a stream."""
         assert self.path is not None
-        with reading(self.path), zipfile.ZipFile(self.path) as archive:
-            # The trace opens its file for each tensor, which is too slow for a long loop.
-            plain = {m.filename for m in archive.filelist if m.compress_type == zipfile.ZIP_STORED}
-            return {
-                key: read_array(archive.open(f"{traced.key}.npy"), allow_pickle=False)
-                if f"{traced.key}.npy" in plain and traced.type != "string"
-                else self._trace.values(traced)
-                for key, traced in self._visits.items()
-            }
+        return zipfile.ZipFile(self.path)
+
+    def _read(self, wanted: Mapping[K, TracedTensor]) -> dict[K, Array]:
+        assert self.path is not None
+        with reading(self.path):
+            return {key: self._array(traced) for key, traced in wanted.items()}
+
+    def _array(self, traced: TracedTensor) -> Array:
+        member = self._archive.NameToInfo.get(f"{traced.key}.npy")
+        if member and member.compress_type == zipfile.ZIP_STORED and traced.type != "string":
+            return read_array(self._archive.open(member), allow_pickle=False)
+        return self._trace.values(traced)
 
 
 class ArraysSide(Side):

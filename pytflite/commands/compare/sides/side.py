@@ -104,7 +104,7 @@ class Side:
         return wanted
 
     def close(self) -> None:
-        """End any process that the side started."""
+        """End any process that the side started, and close its files."""
 
     @cached_property
     def precision(self) -> tuple[int, bool]:

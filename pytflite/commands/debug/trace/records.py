@@ -1,4 +1,4 @@
-"""A trace: what each node gave in one invoke. These fields are the stored manifest's."""
+"""A trace: what each node gave in one invoke or a stream. The fields are its manifest's."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -36,6 +36,15 @@ class TracedNode:
     visit: int  # how often the node had run before, as it does in the body of a loop
     inputs: tuple[int, ...]
     outputs: list[TracedTensor]  # followed by any variables, which a node updates in place
+    invoke: int = 0  # its place in a stream. Visits are counted afresh in each.
+
+
+@dataclass(frozen=True)
+class TracedInvoke:
+    """What one invoke of a stream took and gave."""
+
+    inputs: dict[str, TracedTensor]
+    outputs: dict[str, TracedTensor]
 
 
 @dataclass(frozen=True)
@@ -48,7 +57,10 @@ class NonFinite:
 
 @dataclass(frozen=True)
 class Trace:
-    """One invoke, node by node. Statistics are in memory, and any values in the file at `path`."""
+    """One invoke, node by node. Statistics are in memory, and any values in the file at `path`.
+
+    Of a stream, `inputs` are the first invoke's, `outputs` the last one's, and `invokes` has all.
+    """
 
     model_sha256: str
     numerics: str
@@ -59,6 +71,7 @@ class Trace:
     nodes: list[TracedNode] = field(repr=False)  # in the order that they finished
     first_non_finite: NonFinite | None
     path: Path | None = field(default=None, compare=False)  # not in the manifest
+    invokes: list[TracedInvoke] = field(default_factory=list, repr=False)
 
     def values(self, tensor: TracedTensor) -> Array:
         """What the tensor stored, read from the trace's file."""
@@ -83,6 +96,7 @@ class Trace:
 
 
 def node_label(trace: Trace, node: TracedNode) -> str:
-    """Such as "3", or "1/3#2" for the third run of node 3 of subgraph 1."""
+    """Such as "3", or "1/3#2" for the third run of node 3 of subgraph 1. "3@5" is in invoke 5."""
     place = place_text(node.subgraph, node.index, trace.subgraph)
-    return f"{place}#{node.visit}" if node.visit else place
+    label = f"{place}#{node.visit}" if node.visit else place
+    return f"{label}@{node.invoke}" if trace.invokes else label

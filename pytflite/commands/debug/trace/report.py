@@ -35,8 +35,10 @@ def statistics_table(headers: tuple[str, str], items: Iterable[Labelled]) -> Tab
 
 
 def _nodes(result: Trace, full: bool, with_inputs: bool) -> Report:
-    last = {(node.subgraph, node.index): node.visit for node in result.nodes}
-    shown = [n for n in result.nodes if full or n.visit in (0, last[n.subgraph, n.index])]
+    last = {(node.subgraph, node.index): node for node in result.nodes}
+    first = {(node.subgraph, node.index): node for node in reversed(result.nodes)}
+    ends = {id(node) for node in (*first.values(), *last.values())}
+    shown = [node for node in result.nodes if full or id(node) in ends]
     items = _items("", "input", result.inputs.values()) if with_inputs and result.inputs else []
     for node in shown:
         items += _items(node_label(result, node), node.op, node.outputs)

@@ -14,6 +14,7 @@ from pytflite.commands.compare.sides.layer_names import LayerNames
 from pytflite.commands.compare.sides.serial_log.lines import Printout, find_printouts
 from pytflite.commands.compare.sides.serial_log.numbers import read_values, settle_bases
 from pytflite.commands.compare.sides.side import INPUT, Feed, Side, SideTensor, Values
+from pytflite.commands.compare.sides.tflite_side import InterpretedSide
 from pytflite.errors import BadValueError
 
 log = logging.getLogger(__name__)
@@ -39,6 +40,7 @@ class LogSide(Side):
             raise BadValueError(
                 f"the log {path!r} must be compared with a .tflite model or a trace"
             )
+        self._model = model
         self.digest = model.digest  # so the gate is that between two runs of one file
         printouts = find_printouts(content, cache(_Labels(model, path).find))
         if not printouts:
@@ -92,9 +94,21 @@ class LogSide(Side):
         for tensor, (printout, base) in self._invokes[row].items():
             if (expected := got.get((tensor, 0))) is not None:
                 read = self._read(printout, base, expected.size, expected)
+                read = self._without_stale(tensor, read, expected)
                 is_whole = read.size == expected.size
                 values[self.partners[tensor], 0] = read.reshape(expected.shape if is_whole else -1)
         return {key: array for key, array in values.items() if array.size}
+
+    def _without_stale(self, tensor: SideTensor, read: Array, expected: Array) -> Array:
+        """Where a kernel writes nothing, the board prints whatever was in its arena before."""
+        while tensor.op == "CAST" and tensor.reads:  # which passes each value on in its place
+            tensor = tensor.reads[0]
+        if tensor.node is None or not isinstance(self._model, InterpretedSide):
+            return read
+        written = self._model.entry.subgraph.nodes[tensor.node].kernel.written_values
+        values = expected.ravel()[: read.size].copy()
+        values[written] = read[written]
+        return values
 
     def _read(self, printout: Printout, base: int, size: int, expected: Array | None) -> Array:
         try:
