@@ -111,7 +111,7 @@ def _signatures(labels: tuple[str, str], *contents: bytes) -> list[str | None]:
 
 def _remaining_faults(support: Support, content: bytes) -> Iterator[str]:
     if rules := dict.fromkeys(f.rule for f in support.faults(content) if f.severity == "error"):
-        yield f"`pytflite check` finds errors that no remedy mends: {', '.join(rules)}."
+        yield f"`pytflite check` still finds errors: {', '.join(rules)}."
 
 
 @dataclass(frozen=True)

@@ -65,7 +65,7 @@ def test_ranges_are_mended_among_many_kinds_of_layer_and_conversions(mend, mode)
     graph = load_model(sound).subgraphs[0]
     first = next(operator for operator in graph.operators if operator.op == "CONV_2D")
     damaged, unseen = rescaled(sound, 0.1, first.outputs), noise_for(original, 16, 2)
-    _, mended = mend(original, damaged, noise_for(original, 12, 1))
+    _, mended = mend(original, damaged, noise_for(original, 12, 1), target="xnnpack")
     least = native_sqnr("litert", original, sound, unseen) - 2
     assert_mended(original, damaged, mended, unseen, least=least, gain=6)
 
@@ -84,7 +84,7 @@ def test_an_outlier_channel_is_evened_out(mend):
 def test_the_quantizers_uneven_channels_are_evened_out(mend, name, wheels):
     original, damaged = quantizer_pair(name)
     target = "micro" if "micro" in wheels else None
-    result, mended = mend(original, damaged, noise_for(original, 30, 1), target=target)
+    result, mended = mend(original, damaged, noise_for(original, 18, 1), target=target)
     assert "equalization" in remedies(result) and types_of(mended) == types_of(damaged)
     unseen = noise_for(original, 32, 2)
     assert_mended(original, damaged, mended, unseen, least=26, gain=10, wheels=wheels)

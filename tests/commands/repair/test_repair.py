@@ -29,23 +29,33 @@ SOUND = pair("models/digits_{}.tflite")
 OUTLIER = pair("models/damaged/digits_{}.tflite")
 
 
+@pytest.fixture(scope="module")
+def outlier(tmp_path_factory):
+    """The demo model's repair, its file, and the calls that showed its progress."""
+    path, calls = tmp_path_factory.mktemp("repair") / "mended.tflite", []
+    result = pytflite.repair(
+        *OUTLIER, SEEN_DIGITS, path, target="micro", progress=lambda *call: calls.append(call)
+    )
+    return result, path.read_bytes(), calls
+
+
 def test_a_sound_model_is_left_alone(mend):
-    result, mended = mend(*SOUND, SEEN_DIGITS)
+    result, mended = mend(*SOUND, SEEN_DIGITS[:24])
     assert mended is None and result.passed and not result.signatures[0].changes
 
 
 @pytest.mark.parametrize("mode", ["int8", "dynamic"])
 def test_a_sound_model_of_many_layers_is_not_made_worse(mend, mode):
     original, sound = pair("tests/converted/cnn.{}.tflite", mode)
-    result, mended = mend(original, sound, noise_for(original, 12, 1))
+    result, mended = mend(original, sound, noise_for(original, 8, 1))
     shares, unseen = result.signatures[0].float_share, noise_for(original, 32, 2)
     assert shares.after == shares.before
     before, after = (native_sqnr("litert", original, m, unseen) for m in (sound, mended or sound))
     assert after >= before
 
 
-def test_the_file_is_a_drop_in_with_only_the_two_layers_changed(mend):
-    result, mended = mend(*OUTLIER, SEEN_DIGITS)
+def test_the_file_is_a_drop_in_with_only_the_two_layers_changed(outlier):
+    result, mended, _ = outlier
     old, new = load_model(OUTLIER[1]), load_model(mended)
     assert (new.signatures, new.metadata, new.card) == (old.signatures, old.metadata, old.card)
     assert zipfile.ZipFile(io.BytesIO(mended)).namelist() == ["digits_labels.txt"]
@@ -60,8 +70,8 @@ def test_the_file_is_a_drop_in_with_only_the_two_layers_changed(mend):
     assert (result.bytes.before, result.bytes.after) == (len(OUTLIER[1]), len(mended))
 
 
-def test_the_figures_are_those_of_the_held_out_samples_on_the_target(mend):
-    result, mended = mend(*OUTLIER, SEEN_DIGITS, target="micro")
+def test_the_figures_are_those_of_the_held_out_samples_on_the_target(outlier):
+    result, mended, _ = outlier
     (report,) = result.signatures
     held_out = SEEN_DIGITS[np.random.default_rng(0).permutation(48)[32:]]
     assert (report.searched_samples, report.held_out_samples) == (32, 16)
@@ -70,8 +80,8 @@ def test_the_figures_are_those_of_the_held_out_samples_on_the_target(mend):
     assert report.changes[0].gain == pytest.approx(native[1] - native[0], abs=0.01)
 
 
-def test_both_neighbours_of_an_outlier_answer_for_it(mend):
-    layers = mend(*OUTLIER, SEEN_DIGITS)[0].signatures[0].layers
+def test_both_neighbours_of_an_outlier_answer_for_it(outlier):
+    layers = outlier[0].signatures[0].layers
     assert [layer.nodes for layer in layers.before if layer.share > 0.05] == [[1], [2]]
     assert min(layer.sqnr for layer in layers.after) > 30
 
@@ -89,7 +99,8 @@ def chain(length, type_, coarse=None):
 
 def test_a_deep_model_takes_few_trials_and_its_fault_is_still_found(mend):
     original = chain(60, "float32")
-    result, _ = mend(original, chain(60, "int8", 37), noise_for(original, 8, 1).clip(-3, 3))
+    samples = noise_for(original, 8, 1).clip(-3, 3)
+    result, _ = mend(original, chain(60, "int8", 37), samples, target="litert")
     layers = result.signatures[0].layers.before
     assert [node for layer in layers for node in layer.nodes] == list(range(60))
     assert len(layers) < 60 and result.passed
@@ -106,7 +117,7 @@ def with_second_signature(content, other):
 def test_every_signature_that_the_samples_fit_is_mended(mend):
     original = with_second_signature(OUTLIER[0], SOUND[0])
     damaged = with_second_signature(OUTLIER[1], miscalibrated(SOUND[1], 0.3))
-    result, mended = mend(original, damaged, SEEN_DIGITS[:24])
+    result, mended = mend(original, damaged, SEEN_DIGITS[:24], target="litert")
     assert [s.changes[0].remedy for s in result.signatures] == ["equalization", "ranges"]
     model = load_model(mended)
     for graph in model.subgraphs:
@@ -117,7 +128,7 @@ def test_every_signature_that_the_samples_fit_is_mended(mend):
 def test_a_signature_that_the_samples_do_not_fit_is_named_and_kept(mend):
     pairs = zip(OUTLIER, quantizer_pair("mobile"), strict=True)
     original, damaged = (with_second_signature(*both) for both in pairs)
-    result, mended = mend(original, damaged, SEEN_DIGITS[:24])
+    result, mended = mend(original, damaged, SEEN_DIGITS[:24], target="litert")
     assert "'second' is left as it is" in result.notes[0]
     old, new = (load_model(model).subgraphs[1].tensors for model in (damaged, mended))
     assert all(a.is_stored_like(b) and a.data == b.data for a, b in zip(old, new, strict=True))
@@ -180,8 +191,7 @@ def test_refusals_write_nothing(tmp_path, models, samples, message):
     assert not list(tmp_path.iterdir())
 
 
-def test_progress_never_goes_back_and_ends_whole(mend):
-    calls = []
-    mend(*OUTLIER, SEEN_DIGITS[:12], progress=lambda *call: calls.append(call))
+def test_progress_never_goes_back_and_ends_whole(outlier):
+    calls = outlier[2]
     done = [call[0] for call in calls]
     assert done == sorted(done) and len(done) > 20 and calls[-1][0] == calls[-1][1]
