@@ -38,7 +38,9 @@ def hybrid_sums(
     """The real sums of a layer with int8 weights."""
     only_if(255 * 128 * linear_map.weights[0].size < 2**31, _TOO_LONG)
     target, window, method = builder.target, linear_map.window, weighted_sum.method
-    dot = target.byte_dot if target.byte_dot and not linear_map.is_depthwise else target.word_dot
+    # A negative border crops the image, whose range must still count what is cut off.
+    takes_words = linear_map.is_depthwise or any(span.before < 0 for span in window)
+    dot = target.byte_dot if target.byte_dot and not takes_words else target.word_dot
     if dot == target.byte_dot and any(span.before or span.after for span in window):
         # Each image has its own zero point, so it is padded while it is still real.
         x = LazyArray.at(materialize_padded(builder, x, window, F32, 0))
