@@ -83,6 +83,8 @@ class JitBackend(Backend):
     def _compile(
         self, nodes: Sequence[Node], kept: Collection[Tensor] | None
     ) -> tuple[Program, list[Task]]:
+        if not nodes:  # all of a stretch may have folded
+            return Program(()), []
         try:
             key = self._key(nodes, kept)
             if (compiled := stored.load(key)) is None:
