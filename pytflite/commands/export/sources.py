@@ -31,7 +31,7 @@ _FLOAT_TOLERANCE = "1e-4"  # sums are taken in another order on the device
 _C_TYPES = {
     T.BOOL: "bool",
     T.FLOAT32: "float",
-    **{t: f"{t}_t" for t in (T.INT8, T.UINT8, T.INT16, T.INT32, T.UINT32, T.INT64)},
+    **{t: f"{t}_t" for t in (T.INT8, T.UINT8, T.INT16, T.INT32, T.UINT32, T.INT64, T.UINT64)},
 }
 _HEX = [f"0x{byte:02x}" for byte in range(256)]
 _LONGEST_NAME = 48
@@ -183,4 +183,5 @@ def _literals(values: Array) -> list[str]:
         special = {"nan": "NAN", "inf": "INFINITY", "-inf": "-INFINITY"}
         return [special.get(str(value), f"{value:.8e}f") for value in values.ravel().tolist()]
     least = np.iinfo(np.int64).min  # its digits alone would overflow
-    return ["INT64_MIN" if v == least else str(int(v)) for v in values.ravel().tolist()]
+    numbers = map(int, values.ravel().tolist())
+    return ["INT64_MIN" if v == least else f"{v}u" if v >= 2**63 else str(v) for v in numbers]
