@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from pytflite.interpreter.custom import Kernel
     from pytflite.interpreter.views import Node
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Error",
