@@ -50,8 +50,9 @@ def test_each_operator_that_rescales_has_a_case():
 @pytest.mark.parametrize("rounding", [Rounding.SINGLE, Rounding.WIDE, Rounding.FLOAT])
 @pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 def test_a_rounding_is_compiled_and_gives_the_kernels_integers(case, rounding, monkeypatch):
-    profile = replace(PROFILES["litert"], name="other", rounding=rounding, rounding_by_op={})
-    monkeypatch.setitem(PROFILES, "other", profile)
+    name = rounding.value  # which the cache goes by
+    profile = replace(PROFILES["litert"], name=name, rounding=rounding, rounding_by_op={})
+    monkeypatch.setitem(PROFILES, name, profile)
     content, feeds = write_model(case.built[0]), case.built[1]
-    want = run_ours(content, feeds, numerics="other", backend="numpy")
-    assert_same(run_compiled(content, feeds, numerics="other"), want)
+    want = run_ours(content, feeds, numerics=name, backend="numpy")
+    assert_same(run_compiled(content, feeds, numerics=name), want)

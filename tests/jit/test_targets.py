@@ -62,7 +62,18 @@ def targets_for(case):
             yield emulated(targets.TARGETS[WIDEST]), "after"
 
 
-@pytest.mark.parametrize("case", COMPILED.values(), ids=COMPILED)
+def marked_cases():
+    """Any later case of the same operators and types is left to the exhaustive run."""
+    seen = set()
+    for name, case in COMPILED.items():
+        types = (tensor.type for tensor in case.built[0].subgraphs[0].tensors)
+        kind = frozenset([*operators(case), *types])
+        is_quick = kind not in seen or any(case is net for net in NETS)
+        yield pytest.param(case, id=name, marks=() if is_quick else pytest.mark.exhaustive)
+        seen.add(kind)
+
+
+@pytest.mark.parametrize("case", list(marked_cases()))
 def test_case_on_other_targets_and_beside_guard_pages(case, monkeypatch):
     case = replace(case, wheels=case.wheels[:1])
     for target, side in targets_for(case):
