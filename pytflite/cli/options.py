@@ -79,7 +79,7 @@ def _running(
     backend: Annotated[
         str, Option(metavar="|".join(BACKENDS), help="auto compiles if that should save time.")
     ] = "auto",
-    threads: Annotated[int, Option(min=1, metavar="N", help="Threads for the jit back end.")] = 1,
+    threads: Annotated[int, Option(min=1, metavar="N", help="Threads to compute with.")] = 1,
     signature: Signature = None,
     ops: Ops = None,
 ) -> Keywords:

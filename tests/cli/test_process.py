@@ -108,3 +108,12 @@ def test_windows_gets_no_more_workers_than_it_can_wait_for(monkeypatch):
     monkeypatch.setattr(processes, "sys", SimpleNamespace(platform="win32"))
     with processes.ProcessPool(64) as pool:
         assert pool.size == 61
+
+
+def test_a_command_starts_no_threads_unasked():
+    script = f"""import atexit, os, runpy, sys
+os.environ.pop("OPENBLAS_NUM_THREADS", None)
+atexit.register(lambda: print(len(os.listdir("/proc/self/task"))))
+sys.argv[1:] = {RUN!r}
+runpy.run_module("pytflite", run_name="__main__")"""
+    assert finished(sys.executable, "-c", script).stdout.split()[-1] == "1"
