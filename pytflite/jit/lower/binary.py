@@ -12,6 +12,7 @@ from pytflite.jit.codegen.ir import F32, I32, U8, DType, Value
 from pytflite.jit.codegen.vector import basic, division, fixed_point, real
 from pytflite.jit.lower.checks import refuse_any
 from pytflite.jit.lower.dispatch import NO_VECTOR_FORM, Declined, lower, only_if
+from pytflite.jit.lower.planes import equal_plane
 from pytflite.jit.lower.requantize import apply_rescale, requantize
 from pytflite.jit.lower.tables import look_up
 from pytflite.jit.lower.vector_loops import either, vector_product, vector_total
@@ -40,9 +41,11 @@ from pytflite.kernels.elementwise.leaky_activations import leak
 from pytflite.kernels.reduction.sums import AddN
 from pytflite.numerics.rescale import Rounding
 from pytflite.runtime.node import Node
+from pytflite.runtime.tensor import Tensor
 
 Term = tuple[int, int, int, int]  # the arguments of `centre_and_rescale`
 
+_WORTH_A_SEARCH = 2**11  # elements
 _FUNCTIONS: dict[object, Callable[[Value, Value], Value]] = {
     np.add: basic.add,
     np.subtract: basic.subtract,
@@ -95,6 +98,12 @@ def _(kernel: Binary, node: Node, builder: Builder) -> None:
             body, tail = (functools.partial(f, builder, how, a, b) for f in (vector_total, _total))
             total = either(builder, how.in_vectors, body, tail)
             result = requantize(builder, total, how.requantize, dtype)
+        case QuantizedSum() if _may_be_plane(how, a, b, output) and (
+            plane := equal_plane(how, dtype)
+        ):
+            total = builder.apply(formula(_plane, *plane), a, b, dtype=I32)
+            step = formula(fixed_point.clamp_narrow, how.requantize.low, how.requantize.high)
+            result = builder.apply(step, total, dtype=dtype)
         case QuantizedSum():
             total = _total(builder, how, a, b)
             if isinstance(how, QuantizedSquaredSum):
@@ -143,6 +152,11 @@ def _plain(builder: Builder, how: Plain, a: LazyArray, b: LazyArray) -> LazyArra
     if (how.low, how.high) != (-math.inf, math.inf):
         step = formula(_clamped, step, how.low, how.high)
     return builder.apply(step, a, b)
+
+
+def _may_be_plane(how: QuantizedSum, a: LazyArray, b: LazyArray, output: Tensor) -> bool:
+    is_of_bytes = a.dtype == b.dtype == output.dtype and a.dtype.itemsize == 1
+    return type(how) is QuantizedSum and is_of_bytes and output.size >= _WORTH_A_SEARCH
 
 
 def _total(builder: Builder, how: QuantizedSum, a: LazyArray, b: LazyArray) -> LazyArray:
@@ -208,7 +222,11 @@ def _multiplied_sum(
     a: Value, b: Value, zero_points: tuple[int, int], multipliers: tuple[int, int], shift: int
 ) -> Value:
     addend = (1 << shift - 1) - zero_points[0] * multipliers[0] - zero_points[1] * multipliers[1]
-    return (a.astype(I32) * multipliers[0] + b.astype(I32) * multipliers[1] + addend) >> shift
+    return _plane(a, b, *multipliers, addend, shift)
+
+
+def _plane(a: Value, b: Value, first: int, second: int, addend: int, shift: int) -> Value:
+    return (a.astype(I32) * first + b.astype(I32) * second + addend) >> shift
 
 
 def _centred_product(a: Value, b: Value, a_zero_point: int, b_zero_point: int) -> Value:

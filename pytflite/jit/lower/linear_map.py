@@ -13,10 +13,11 @@ from pytflite.jit.codegen.reducer import Reducer
 from pytflite.jit.codegen.target import Dot
 from pytflite.jit.codegen.vector import basic
 from pytflite.jit.lower.layouts import absorb_pad, materialize, materialize_padded, patches_of
+from pytflite.jit.lower.requantize import IN_FLOAT32
 from pytflite.jit.lower.winograd import fits_winograd, winograd_sums
 from pytflite.jit.plan.builder import Builder, LazyArray
 from pytflite.jit.plan.operations import ReduceRows, ReduceWindows
-from pytflite.jit.plan.product import Multiply, choose_shared_tile, choose_tile
+from pytflite.jit.plan.product import Multiply, choose_shared_tile, choose_tile, row_of
 from pytflite.jit.plan.recipes import Mixes, PackedWeights, pack_weights, packed_shape
 from pytflite.jit.plan.views import View
 from pytflite.jit.plan.winograd import winograd_pays
@@ -111,7 +112,7 @@ class LinearMap:
         if self.is_shared:
             tile = choose_shared_tile(target, pixels)
         else:
-            tile = choose_tile(target, dot, pixels, channels)
+            tile = choose_tile(target, dot, pixels, channels, row_of(patches))
         stays_narrow = self.weights.dtype == I8 and (self.is_shared or pixels <= _FEW_PIXELS)
         by_tap, dtype = (groups, channels, height * width, run), I8 if stays_narrow else dot.weight
         packed = self._pack(builder, by_tap, dtype, dot.depth, tile.vectors * target.lanes)
@@ -152,7 +153,11 @@ class LinearMap:
             dtype,
             ReduceWindows(reducer, window, padded, taps),
         )
-        return sums if is_float else builder.apply(formula(basic.convert, I32), sums, dtype=I32)
+        if is_float or dtype == I32:
+            return sums
+        whole = builder.apply(formula(basic.convert, I32), sums, dtype=I32)
+        whole.forms[IN_FLOAT32] = sums
+        return whole
 
 
 def _multiply_along_rows(builder: Builder, patches: View, weights: Array, dot: Dot) -> LazyArray:

@@ -1,5 +1,6 @@
 """Chooses the cheapest exact way to end a quantised operator."""
 
+import math
 from typing import assert_never
 
 import numpy as np
@@ -9,6 +10,7 @@ from pytflite.jit.codegen.formula import formula
 from pytflite.jit.codegen.ir import F32, F64, I32, I64, U8, DType, Value
 from pytflite.jit.codegen.vector import basic, fixed_point
 from pytflite.jit.lower.dispatch import only_if
+from pytflite.jit.lower.float_lines import BASE, FloatLines, float_lines
 from pytflite.jit.plan.builder import Builder, LazyArray
 from pytflite.numerics.fixed_point import narrow_mantissa
 from pytflite.numerics.rescale import (
@@ -19,6 +21,9 @@ from pytflite.numerics.rescale import (
     Rounding,
     SaturatingRescale,
 )
+
+IN_FLOAT32 = "in float32"  # among the `forms` of integer sums that were made exactly in floats
+_WORTH_A_PROOF = 8  # pixels
 
 
 def requantize(
@@ -80,6 +85,7 @@ def requantize_channels(
     Double rounding has a quick form: one 64-bit multiply and add, whose addend holds both rounding
     terms and, where they fit, the bias and the zero point. It takes channels in pairs, so it needs
     an even `run`, which is the number of neighbouring channels that are computed together.
+    Fused multiply-adds are quicker yet, where `float_lines` can prove that they give the same.
     """
     rescale, zero_point = how.rescale, how.zero_point
     mantissa = np.broadcast_to(rescale.mantissa, bias.shape)
@@ -91,9 +97,16 @@ def requantize_channels(
     adds_late = not breaks_ties and (largest + int(np.abs(bias).max())) << int(left.max()) < 2**31
     is_plain = rescale.rounding is Rounding.DOUBLE and not isinstance(rescale, SaturatingRescale)
     is_plain &= not (breaks_ties and rescale.ties_up.any())
+    addend = np.where(left, 2**31, 2**30 + (1 << (30 + right)))
+    if "fma" in builder.target.features:
+        if is_plain and adds_late and math.prod(sums.shape[:-1]) >= _WORTH_A_PROOF:
+            bounds = how.low - zero_point, how.high - zero_point
+            if lines := float_lines(bias, mantissa << left, addend, 31 + right, largest, *bounds):
+                return _along_lines(builder, sums, lines, how, dtype)
+        if _is_bounded_float32(rescale, largest + int(np.abs(bias).max())):
+            return _in_bounded_float32(builder, sums, bias, how, dtype)
     if not is_plain or run % 2 or (left.any() and not adds_late):
         return requantize(builder, _biased(builder, sums, bias), how, dtype)
-    addend = np.where(left, 2**31, 2**30 + (1 << (30 + right)))
     if adds_late:
         addend += (bias << left) * mantissa
     else:
@@ -111,6 +124,39 @@ def requantize_channels(
     scaled = builder.apply(step, sums, *pairs, LazyArray.constant(right - 1, I32))
     step = formula(fixed_point.offset_and_clamp, zero_point, how.low, how.high)
     return builder.apply(step, scaled, dtype=dtype)
+
+
+def _along_lines(
+    builder: Builder, sums: LazyArray, lines: FloatLines, how: Requantize, dtype: DType
+) -> LazyArray:
+    moved = _biased_for_floats(builder, sums, lines.move)
+    constants = map(LazyArray.constant, (lines.slope, lines.fine, lines.rest))
+    raised = builder.apply(formula(fixed_point.floor_of_line), moved, *constants, dtype=I32)
+    step = formula(fixed_point.clamp_narrow, how.low, how.high, how.low - BASE)
+    return builder.apply(step, raised, dtype=dtype)
+
+
+def _in_bounded_float32(
+    builder: Builder, sums: LazyArray, bias: Array, how: Requantize, dtype: DType
+) -> LazyArray:
+    operands = _biased_for_floats(builder, sums, bias), LazyArray.constant(how.rescale.ratio, F32)
+    scaled = builder.apply(formula(fixed_point.round_bounded_in_float32), *operands, dtype=I32)
+    step = formula(fixed_point.clamp_narrow, how.low, how.high, how.zero_point)
+    return builder.apply(step, scaled, dtype=dtype)
+
+
+def _is_bounded_float32(rescale: Rescale, largest: int) -> bool:
+    is_float32 = rescale.rounding is Rounding.FLOAT32 and not isinstance(rescale, SaturatingRescale)
+    return is_float32 and bool(largest * np.max(rescale.ratio) < 2**30)
+
+
+def _biased_for_floats(builder: Builder, sums: LazyArray, bias: Array) -> LazyArray:
+    """For a step that converts to float32. A sum of two exact floats rounds as that would."""
+    if IN_FLOAT32 in sums.forms and np.abs(bias).max() <= 2**24:
+        return builder.apply(
+            formula(basic.add), sums.forms[IN_FLOAT32], LazyArray.constant(bias, F32)
+        )
+    return _biased(builder, sums, bias)
 
 
 def _biased(builder: Builder, sums: LazyArray, bias: Array) -> LazyArray:

@@ -13,7 +13,7 @@ from pytflite.jit.codegen.routines.winograd import BAND, POINTS
 from pytflite.jit.codegen.target import Dot
 from pytflite.jit.lower.layouts import materialize_padded, patches_of
 from pytflite.jit.plan.builder import Builder, LazyArray
-from pytflite.jit.plan.product import choose_tile
+from pytflite.jit.plan.product import choose_tile, row_of
 from pytflite.jit.plan.recipes import Mixes
 from pytflite.jit.plan.views import View
 from pytflite.jit.plan.winograd import EvaluateBands, InterpolateBands, MultiplyPoints
@@ -69,7 +69,7 @@ def winograd_sums(
 def _multiply(builder: Builder, patches: View, channels: int, dot: Dot, pack: Pack) -> View:
     """Integer weights keep their denominator, which comes off the sums."""
     (images, bands, width, _, _, columns, run), target = patches.shape, builder.target
-    tile = choose_tile(target, dot, images * bands * width, channels)
+    tile = choose_tile(target, dot, images * bands * width, channels, row_of(patches))
     divisor = winograd.DENOMINATOR if dot.total == F32 else 1
     mixes = tuple(tuple(share / divisor for share in mix) for mix in winograd.FILTER_POINTS)
     by_tap = POINTS, channels, columns, run

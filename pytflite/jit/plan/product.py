@@ -16,6 +16,9 @@ from pytflite.jit.plan.views import AxisMerger, View
 _LATENCY = 8  # independent sums that it takes to keep two multipliers busy
 _CACHED_BYTES = 192 * 2**10  # what stays in any second-level cache while other data passes
 _LOOKAHEAD = 4096  # bytes
+_COST_OF_WRAPPING = (
+    1.1  # an address for each pixel slows a loop that adds as often as it multiplies
+)
 _MOST_PIXELS = 8  # each may need a register for its address
 
 
@@ -85,8 +88,11 @@ def rows_first(matrices: View) -> View:
 
 
 @functools.lru_cache(maxsize=1024)
-def choose_tile(target: Target, dot: Dot, pixels: int, channels: int) -> Tile:
-    """The tile that fits in the registers and takes the fewest cycles in all."""
+def choose_tile(target: Target, dot: Dot, pixels: int, channels: int, row: int = 0) -> Tile:
+    """The tile that fits in the registers and takes the fewest cycles in all.
+
+    The input's pixels are evenly spaced throughout, or else only along each `row` of that many.
+    """
     vectors = ceil_div(channels, target.lanes)
 
     def step_cost(tile: Tile, width: int) -> float:
@@ -95,8 +101,9 @@ def choose_tile(target: Target, dot: Dot, pixels: int, channels: int) -> Tile:
 
     def cost(tile: Tile) -> float:
         full, rest = divmod(vectors, tile.vectors)
-        row = full * step_cost(tile, tile.vectors) + (step_cost(tile, rest) if rest else 0)
-        return ceil_div(pixels, tile.pixels) * row
+        across = full * step_cost(tile, tile.vectors) + (step_cost(tile, rest) if rest else 0)
+        wraps = row and not dot.accumulates and not tile.fits_row(row)
+        return ceil_div(pixels, tile.pixels) * across * (_COST_OF_WRAPPING if wraps else 1)
 
     spare = target.registers - (1 if dot.accumulates else 2)
     candidates = [
@@ -106,6 +113,12 @@ def choose_tile(target: Target, dot: Dot, pixels: int, channels: int) -> Tile:
         if v <= vectors and p * v + min(p, v) <= spare
     ]
     return min(candidates, key=cost)
+
+
+def row_of(patches: View) -> int:
+    """The `row` that `choose_tile` takes, for patches with one axis of groups."""
+    rows = AxisMerger.of([patches], len(patches.shape) - 4).shape
+    return rows[-1] if len(rows) > 1 else 0
 
 
 def choose_shared_tile(target: Target, pixels: int) -> Tile:

@@ -24,6 +24,7 @@ from pytflite.jit.codegen.target import Dot
 
 _MOST_UNROLLED_SUMS = 16  # with more, unrolling makes LLVM spill them from the registers
 _MOST_UNROLLED_STEPS = 4  # of an epilogue that is written out for each pixel of a tile
+_SHORT_RUN = 16  # steps. An odd one after each tap's loop makes LLVM spill them too.
 _CACHE_LINE = 64
 
 
@@ -32,6 +33,10 @@ class Tile(NamedTuple):
 
     pixels: int
     vectors: int
+
+    def fits_row(self, length: int) -> bool:
+        """Whether tiles cover a row of pixels with little overlap."""
+        return length >= self.pixels and -length % self.pixels <= length // 24
 
 
 @dataclass(frozen=True)
@@ -59,8 +64,13 @@ class MatrixProduct(Routine):
     @property
     def tiles_follow_rows(self) -> bool:
         """If so, a tile's addresses differ by constants. Otherwise it wraps from row to row."""
-        length, size = self.pixels[-1], self.tile.pixels
-        return len(self.pixels) == 1 or (length >= size and -length % size <= length // 24)
+        return len(self.pixels) == 1 or self.tile.fits_row(self.pixels[-1])
+
+    @property
+    def input_is_one_row(self) -> bool:
+        """Whether each row of the input goes on from the last, though the output's may not."""
+        strides = self.input.strides
+        return all(strides[a] == strides[a + 1] * n for a, n in enumerate(self.pixels[1:]))
 
     @property
     def groups_share_pixels(self) -> bool:
@@ -92,7 +102,7 @@ class MatrixProduct(Routine):
             chunk, tile, *group = unravel(part, (self.chunks, self.tile_count, *self.groups))
         else:
             *group, chunk, tile = unravel(part, (*self.groups, self.chunks, self.tile_count))
-        pixels = [self._pixel(tile, number) for number in range(self.tile.pixels)]
+        pixels = [self._input_pixel(tile, number) for number in range(self.tile.pixels)]
         full, rest = divmod(self.channels, self.width)
         first = f.scalar(chunk * self.chunk)
         if full:
@@ -110,6 +120,13 @@ class MatrixProduct(Routine):
             *row, along = unravel(tile, (*outer, ceil_div(length, size)))
             return [*row, tile_start(along, size, length) + number]
         return unravel(tile_start(tile, size, math.prod(self.pixels)) + number, self.pixels)
+
+    def _input_pixel(self, tile: Position, number: int) -> list[Position]:
+        """Even a tile that wraps may be able to read its pixels at constant distances."""
+        if self.tiles_follow_rows or not self.input_is_one_row:
+            return self._pixel(tile, number)
+        start = tile_start(tile, self.tile.pixels, math.prod(self.pixels))
+        return [*(0 for _ in self.pixels[1:]), start + number]
 
     def _emit_tile(
         self,
@@ -157,7 +174,8 @@ class MatrixProduct(Routine):
         """The tile's vectors, pixel by pixel."""
         dot, span = self.dot, self.lanes * self.dot.depth
         sums = [f.constant(0, dot.total, self.lanes)] * (len(pixels) * vectors)
-        unrolling = 2 if len(sums) <= _MOST_UNROLLED_SUMS else 1
+        leaves_a_step = self.steps % 2 and self.steps < _SHORT_RUN and math.prod(self.taps) > 1
+        unrolling = 1 if len(sums) > _MOST_UNROLLED_SUMS or leaves_a_step else 2
         for row in f.loop(self.taps[0], sums):
             for column in f.loop(self.taps[1], sums):
                 for step in f.unrolled(self.steps, unrolling, sums):

@@ -28,15 +28,20 @@ def _round_away(x: Value, signed: bool) -> Value:
     return (x + (almost_half.apply("copysign", x) if signed else almost_half)).astype(I32)
 
 
-def clamp_narrow(x: Value, low: int, high: int) -> Value:
+def clamp_narrow(x: Value, low: int, high: int, offset: int = 0) -> Value:
     """Clamp, and offer a 16-bit form of the result to a store that wants 16 bits or fewer.
 
     Processors saturate for free as they narrow, and there are then half as many vectors to clamp.
+    An `offset` is added first, and must not make the sum wrap.
     """
-    clamped = x.max(low).min(high)
+    clamped = (x + offset if offset else x).max(low).min(high)
     if x.dtype != I32 or x.lanes <= x.f.register_lanes or not -(2**15) <= low <= high < 2**15:
         return clamped
-    return replace(clamped, narrow=x.max(-(2**15)).min(2**15 - 1).astype(I16).max(low).min(high))
+    if offset and max(-low, high) + abs(offset) >= 2**15:
+        return clamp_narrow(x + offset, low, high)
+    narrow = x.max(-(2**15)).min(2**15 - 1).astype(I16)
+    narrow = narrow.apply("sadd.sat", offset) if offset else narrow
+    return replace(clamped, narrow=narrow.max(low).min(high))
 
 
 def high_halves(
@@ -73,6 +78,12 @@ def round_twice_per_channel(
     mantissas = even_mantissas.view(I64), odd_mantissas.view(I64)
     addends = even_addends.view(I64), odd_addends.view(I64)
     return high_halves(x.astype(I32), mantissas, addends, breaks_ties) >> shift
+
+
+def floor_of_line(x: Value, slope: Value, fine: Value, rest: Value) -> Value:
+    """x * (slope + fine) + rest, truncated. `lower/float_lines.py` says when that is exact."""
+    x = x.astype(F32)
+    return x.apply("fma", slope, x.apply("fma", fine, rest)).astype(I32)
 
 
 def round_twice_by(x: Value, mantissa: int, exponent: int) -> Value:
@@ -122,6 +133,13 @@ def round_in_float(x: Value, ratio: Value, low: int, high: int, shrinks: bool) -
 
 def round_in_float32(x: Value, ratio: Value, low: int) -> Value:
     return round_to_even(x.astype(F32) * ratio, low)
+
+
+def round_bounded_in_float32(x: Value, ratio: Value) -> Value:
+    """The same for a result that is sure to fit 32 bits, where a processor converts to nearest."""
+    scaled = x.astype(F32) * ratio
+    lanes = f"v{x.lanes}" if x.lanes > 1 else ""
+    return x.f.call(f"lrint.{lanes}i32.{lanes}f32", x.f.constant(0, I32, x.lanes), scaled)
 
 
 def scale_and_offset(x: Value, factor: float, offset: float, fused: bool) -> Value:
