@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, Future, wait
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
-from itertools import islice
+from itertools import islice, repeat
 
-from pytflite.commands.evaluate.dataset import Dataset
+from pytflite.commands.evaluate.dataset import Dataset, Example
 from pytflite.commands.evaluate.findings import Outcome
 from pytflite.commands.evaluate.processes import ProcessPool
 from pytflite.commands.evaluate.worker import Job, measure_batch
@@ -44,16 +44,25 @@ def dask_pool(address: str) -> Iterator[tuple[Executor, int]]:
 
 
 def measure_on(executor: Executor, workers: int, job: Job, dataset: Dataset) -> Iterator[Outcome]:
-    """Each sample's outcome, in any order. Only a few batches are ever in memory."""
+    """Each sample's outcome, in any order. Only a few batches are ever in memory.
+
+    Models can be large, so the job goes only with the first batches, and with any that a worker
+    hands back for want of it. That also serves a worker that joins late.
+    """
     window = workers * _BATCHES_PER_WORKER
     size = min(max(dataset.size // window, 1), _LARGEST_BATCH)
     examples = dataset.examples()
-    pending: set[Future[list[Outcome]]] = set()
+    pending: dict[Future[list[Outcome] | None], list[Example]] = {}
+    first_jobs = repeat(job, workers)
     while True:
         while len(pending) < window and (batch := list(islice(examples, size))):
-            pending.add(executor.submit(measure_batch, job, batch))
+            future = executor.submit(measure_batch, job.token, next(first_jobs, None), batch)
+            pending[future] = batch
         if not pending:
             return
-        done, pending = wait(pending, return_when=FIRST_COMPLETED)
-        for future in done:
-            yield from future.result()
+        for future in wait(pending, return_when=FIRST_COMPLETED).done:
+            batch, outcomes = pending.pop(future), future.result()
+            if outcomes is None:
+                pending[executor.submit(measure_batch, job.token, job, batch)] = batch
+            else:
+                yield from outcomes

@@ -117,9 +117,15 @@ def _open_worker(job: Job) -> Worker:
 _opened = threading.local()
 
 
-def measure_batch(job: Job, examples: Sequence[Example]) -> list[Outcome]:
-    """A worker's task. The models are opened for its first batch of a job, and then kept."""
-    with job.options.limits:
-        if getattr(_opened, "token", None) != job.token:
-            _opened.worker, _opened.token = _open_worker(job), job.token
+def measure_batch(
+    token: uuid.UUID, job: Job | None, examples: Sequence[Example]
+) -> list[Outcome] | None:
+    """A worker's task. It keeps a job's models open, and gives None if it has yet to get them."""
+    if getattr(_opened, "token", None) != token:
+        if job is None:
+            return None
+        with job.options.limits:
+            _opened.worker = _open_worker(job)
+        _opened.token, _opened.limits = token, job.options.limits
+    with _opened.limits:
         return list(map(_opened.worker.measure, examples))

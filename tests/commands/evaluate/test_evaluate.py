@@ -1,4 +1,5 @@
 import gc
+import importlib
 import logging
 import multiprocessing
 import os
@@ -6,6 +7,8 @@ import signal
 import socket
 import tracemalloc
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -16,6 +19,8 @@ from pytflite.format.writer import write_model
 from tests.support.build import Net, const, given, out, rand
 from tests.support.flow import accumulate, initialiser, program
 from tests.support.wheels import run_wheel
+
+evaluating = importlib.import_module("pytflite.commands.evaluate.evaluate")
 
 NAMES = ["ant", "bee", "cow"]
 
@@ -276,6 +281,24 @@ def test_local_processes_give_the_same_result(many):
     result = evaluate(ECHO, data, against=scaling([1, 2, 1]), jobs=2)
     assert cells(result.accuracy) == expected
     assert result == evaluate(ECHO, data, against=scaling([1, 2, 1]))
+
+
+@pytest.mark.parametrize("is_first_lost", [False, True])
+def test_a_worker_is_not_sent_the_models_with_every_batch(many, monkeypatch, is_first_lost):
+    jobs_sent = []
+
+    class Counting(ThreadPoolExecutor):
+        def submit(self, task, token, job, batch):
+            job = None if is_first_lost and not jobs_sent else job
+            jobs_sent.append(job is not None)
+            return super().submit(task, token, job, batch)
+
+    with Counting(1) as pool:
+        monkeypatch.setattr(evaluating, "local_pool", lambda jobs: nullcontext((pool, 1)))
+        result = evaluate(ECHO, many[0], jobs=2)
+    assert cells(result.accuracy) == many[1]
+    assert len(jobs_sent) > 20
+    assert sum(jobs_sent) == (2 if is_first_lost else 1)  # two batches are under way at once
 
 
 def test_a_lost_local_process_is_reported(many):
