@@ -119,3 +119,4 @@ class Comparison:
     collapse: Collapse | None
     reproduced_by: list[str] | None = None  # the profiles that give the reference's integers
     passes_under_xnnpack: bool | None = None  # for a failure under the default numerics
+    native_fault: str | None = None  # a known one of a side's runtime, at the first divergence

@@ -75,6 +75,7 @@ def _joined(results: list[Comparison], left: list[Coverage]) -> Comparison:
         gate="; ".join(filter(None, gates)),
         passed=has_all and not failed,
         first_divergence=next(filter(None, (result.first_divergence for result in failed)), None),
+        native_fault=next((r.native_fault for r in failed if r.first_divergence), None),
         failure=next(filter(None, (result.failure for result in failed)), None),
         layers=layers,
         worst=worst_layers(layers),

@@ -46,6 +46,15 @@ def shown_deviations(
                 yield row, kernels, node, None
 
 
+def deviation_at(subgraph: CheckedSubgraph, index: int) -> str | None:
+    """A row that the target meets at a node, in words. A certain one comes before a risk."""
+    for name in (*_ERRORS, "native-risk"):
+        for row, kernels, node, _ in shown_deviations(subgraph, name):
+            if node and node.index == index:
+                return row.describe(kernels)
+    return None
+
+
 @cache
 def _tensor_rows(rule_name: str) -> list[Deviation]:
     return [r for r in DEVIATIONS if r.when_tensor and rule_name in map(r.rule_for, r.effects)]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pytflite.commands.compare.feeding import Feeder
 from pytflite.commands.compare.measuring import causes
 from pytflite.commands.compare.measuring.measurement import Measurement
+from pytflite.commands.compare.measuring.native_faults import native_fault
 from pytflite.commands.compare.measuring.pair_measurement import PairMeasurement
 from pytflite.commands.compare.records import Comparison, Coverage, Layer
 from pytflite.commands.compare.sides.side import INPUT, Side
@@ -63,6 +64,7 @@ def result_of(done: Measurement, feeder: Feeder) -> Comparison:
         unpaired=list(done.unpaired()) if done.samples else [],
         coverage=[coverage],
         collapse=causes.find_collapse(done.subject, measured) if done.is_lossy else None,
+        native_fault=_native_fault(done, first) if first else None,
     )
 
 
@@ -74,6 +76,11 @@ def worst_layers(layers: Sequence[Layer]) -> list[Layer]:
         return math.inf if metrics is None or metrics.sqnr is None else metrics.sqnr
 
     return sorted((layer for layer in layers if sqnr(layer) < math.inf), key=sqnr)[:_RANKED]
+
+
+def _native_fault(done: Measurement, first: PairMeasurement) -> str | None:
+    pair = first.pair
+    return native_fault(done.subject, pair.subject) or native_fault(done.reference, pair.reference)
 
 
 def _require_evidence(done: Measurement) -> None:

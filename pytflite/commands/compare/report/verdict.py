@@ -60,6 +60,8 @@ def _faults(result: Comparison) -> Iterator[str]:
         yield f"First divergence: {title(first)}: {first.problem}."
         if first.node is not None:
             yield f"Its tensor is {first.tensor}, {first.short_name!r}."
+        if result.native_fault:
+            yield f"A known fault applies to this node: {result.native_fault}."
     for item in result.unpaired:
         if item.is_missing_output:
             yield f"Only the {item.side} has the output {item.name!r}."

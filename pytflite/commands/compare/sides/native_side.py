@@ -7,7 +7,6 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import cached_property
@@ -22,7 +21,9 @@ from pytflite.files import FilePath
 from pytflite.format import edit
 from pytflite.format.offline_plan import OFFLINE_PLAN
 from pytflite.format.writer import write_model
+from pytflite.numerics.profile import profile_named
 from pytflite.runtime.entry import Entry
+from pytflite.runtime.options import RunOptions
 
 _CHILD = Path(__file__).with_name("native_child.py")
 _SPARE_ARENA = 64 << 20
@@ -36,18 +37,17 @@ class NativeFailure(Exception):
 
 
 class NativeSide(TfliteSide):
-    """`open_entry` opens the same model under pytflite, given the name of a numerics profile."""
+    """The wheel takes only the threads and the signature from the `options`."""
 
     def __init__(
         self,
         label: str,
         path: FilePath | None,
         content: bytes,
-        signature: str | None,
         runtime: str,
-        threads: int,
-        open_entry: Callable[[str], Entry],
+        options: RunOptions,
     ) -> None:
+        signature = options.signature
         super().__init__(label, path, content, signature)
         self._native = native = NATIVE_RUNTIMES[runtime]
         if importlib.util.find_spec(native.package) is None:
@@ -57,7 +57,8 @@ class NativeSide(TfliteSide):
             )
         if self.subgraph and not native.has_signatures:
             raise BadValueError(f"@{runtime} runs only the first subgraph, not {signature!r}")
-        self.runtime, self._threads, self._open_entry = runtime, threads, open_entry
+        self.runtime = runtime
+        self._options = replace(options, profile=profile_named(native.numerics))
         self._cleanup = ExitStack()
 
     def run(self, feed: Feed, row: int, rows: int) -> Values:
@@ -80,9 +81,13 @@ class NativeSide(TfliteSide):
     def close(self) -> None:
         self._cleanup.close()
 
+    @property
+    def options(self) -> RunOptions:
+        return self._options
+
     def interpreted(self) -> InterpretedSide:
-        numerics = self._native.numerics
-        return InterpretedSide(self.label, self.path, self.content, self._open_entry(numerics))
+        entry = Entry.open(self.content, self.options)
+        return InterpretedSide(self.label, self.path, self.content, entry)
 
     @cached_property
     def _child(self) -> "subprocess.Popen[bytes]":
@@ -108,7 +113,7 @@ class NativeSide(TfliteSide):
         job = {
             "runtime": self.runtime,
             "content": self.content,
-            "threads": self._threads,
+            "threads": self.options.threads,
             "signature": self.signature,
             "subgraph": self.subgraph,
             "inputs": self.model.subgraphs[self.subgraph].inputs,

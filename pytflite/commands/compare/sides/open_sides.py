@@ -120,16 +120,13 @@ class _ModelFile:
 
     def open(self, signature: str | None) -> Side:
         label, path, content, runtime = self._label, self.path, self._content, self._runtime
-
-        def open_entry(numerics: str | None) -> Entry:
-            profile = profile_named(numerics) if numerics else self._options.profile
-            return Entry.open(content, replace(self._options, profile=profile, signature=signature))
-
+        options = replace(self._options, signature=signature)
         with labelling_errors(label):
             if runtime and runtime in NATIVE_RUNTIMES:
-                threads = self._options.threads
-                return NativeSide(label, path, content, signature, runtime, threads, open_entry)
-            return InterpretedSide(label, path, content, open_entry(runtime))
+                return NativeSide(label, path, content, runtime, options)
+            if runtime:
+                options = replace(options, profile=profile_named(runtime))
+            return InterpretedSide(label, path, content, Entry.open(content, options))
 
 
 def _keys(model: Model) -> dict[str, int]:

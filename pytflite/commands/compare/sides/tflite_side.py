@@ -54,6 +54,11 @@ class TfliteSide(Side):
             _is_reduced(record) for subgraph in self.model.subgraphs for record in subgraph.tensors
         )
 
+    @property
+    def options(self) -> RunOptions:
+        """Those under which pytflite runs the model, or would stand in for its runtime."""
+        raise NotImplementedError
+
     def interpreted(self) -> "InterpretedSide":
         """This model under pytflite, which can change tensors between nodes."""
         raise NotImplementedError
@@ -74,14 +79,18 @@ class InterpretedSide(TfliteSide):
         return self
 
     @property
+    def options(self) -> RunOptions:
+        return self.entry.graph.options
+
+    @property
     def profile(self) -> Profile:
-        return self.entry.graph.options.profile
+        return self.options.profile
 
     def under(
         self, profile: Profile, backend: Callable[[RunOptions], Backend] | None = None
     ) -> "InterpretedSide":
         """The same side with other numerics. It shares the tensors, so pairs hold for both."""
-        options, other = self.entry.graph.options, copy.copy(self)
+        options, other = self.options, copy.copy(self)
         backend, invokes = backend or options.backend, self.entry.graph.backend.invokes
         options = replace(options, profile=profile, backend=backend, invokes=invokes)
         other.entry = Entry(Graph(self.entry.graph.model, options), self.signature)
