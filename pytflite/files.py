@@ -97,6 +97,8 @@ class Outputs:
     def make_folder(self, path: Path) -> None:
         with _naming(path):
             for missing in [each for each in (path, *path.parents) if not each.is_dir()][::-1]:
+                if missing.exists():
+                    raise WriteError(f"{str(missing)!r} is a file, where a folder is needed")
                 missing.mkdir()
                 self._new_folders.append(missing)
 

@@ -12,7 +12,7 @@ import pytflite
 from pytflite.format import edit
 from tests.micro.firmware_models import firmware_model
 from tests.micro.wheel import play_on_both
-from tests.support.build import Net, out, rand
+from tests.support.build import Net, const, out, rand
 
 COMPILER = shutil.which("c++")
 STRICT = ["-std=c++11", "-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Werror"]
@@ -134,6 +134,30 @@ def test_an_edited_file_is_never_replaced(cli, save, tmp_path):
     before = {path: path.read_bytes() for path in (tmp_path / "f").iterdir()}
     assert "holds something else" in cli.refusal(*arguments, "--seed", 2)
     assert {path: path.read_bytes() for path in (tmp_path / "f").iterdir()} == before
+
+
+def test_a_known_fault_of_the_device_or_a_wrong_stored_shape_is_refused(cli, save, tmp_path):
+    flags = "--target", "cortex-m4", "-o", tmp_path / "firmware"
+    net = Net()
+    joined = net.op("CONCATENATION", [rand("float32", (1,))] * 11, out("float32", (11,)))
+    assert "more than 10 inputs" in cli.refusal("export", save(net.model(joined)), *flags)
+    net = Net()
+    misshapen = net.op("NEG", [rand("float32", (4,))], out("float32", (2,)))
+    assert "would not run correctly" in cli.refusal("export", save(net.model(misshapen)), *flags)
+
+
+def test_a_fault_of_the_model_itself_is_pointed_out(cli, save, tmp_path):
+    net = Net()
+    y = net.op("RESHAPE", [rand("int8", (4,), scale=1), const([4])], out("int8", (4,), scale=2))
+    outcome = cli("export", save(net.model(y)), "--target", "cortex-m4", "-o", tmp_path / "to")
+    assert (outcome.status, "same-parameters" in outcome.err) == (0, True)
+
+
+def test_a_file_is_not_taken_for_the_folder(cli, models, tmp_path):
+    (taken := tmp_path / "taken").write_text("mine")
+    flags = "--target", "cortex-m4", "-o", taken
+    assert "is a file" in cli.refusal("export", models / "digits_int8.tflite", *flags)
+    assert taken.read_text() == "mine"
 
 
 def test_what_cannot_run_on_the_device_is_refused(cli, save, tmp_path):

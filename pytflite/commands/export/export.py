@@ -1,9 +1,10 @@
 """Writes the C++ sources that put a model into firmware, and that test it there."""
 
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 
-from pytflite.commands.check.check import check
+from pytflite.commands.check.check import Finding, check
 from pytflite.commands.check.rules import RULES
 from pytflite.commands.export.sources import Firmware, c_name, render_sources
 from pytflite.commands.export.vectors import make_vectors
@@ -18,6 +19,11 @@ from pytflite.micro.plan import plan_head
 from pytflite.micro.targets import MICRO_TARGETS, target_named
 from pytflite.numerics.profile import profile_named
 from pytflite.runtime.entry import Entry, ModelSource
+
+log = logging.getLogger(__name__)
+
+# Besides the rules that are TFLite Micro's alone. It takes stored shapes on trust.
+_FAIL_ON_THE_DEVICE = ("micro-variant", "stored-shape")
 
 
 @dataclass(frozen=True)
@@ -59,7 +65,7 @@ def export(
     name = c_name(name or ("model" if isinstance(model, bytes) else Path(model).stem))
     with Outputs(inputs=[model, custom_ops, *files_of(inputs)]) as outputs:
         folder = outputs.folder(output)
-        _require_micro_runs(content, target, custom_ops)
+        faults = _require_micro_runs(content, target, custom_ops)
         entry = Entry.open(content, run_options(profile.name, "numpy", custom_ops=custom_ops))
         record = entry.graph.model
         arena = size_arena(record, device.build) if device.build else None
@@ -72,6 +78,9 @@ def export(
             name, target, profile.name, content, record, size, for_speed, is_bound, made
         )
         files = [str(folder.write(file, text.encode())) for file, text in render_sources(firmware)]
+    if faults:
+        rules = ", ".join(dict.fromkeys(fault.rule for fault in faults))
+        log.warning("the model fails `pytflite check --target %s`, on %s", target, rules)
     return Exported(
         files=files,
         namespace=f"{name}_tflite",
@@ -86,11 +95,14 @@ def export(
     )
 
 
-def _require_micro_runs(content: bytes, target: str, custom_ops: OpsSource | None) -> None:
-    for error in check(content, target=target, custom_ops=custom_ops).errors:
-        if RULES[error.rule].target == "micro":
+def _require_micro_runs(content: bytes, target: str, custom_ops: OpsSource | None) -> list[Finding]:
+    """Gives `check`'s other errors, which are the model's own on every runtime."""
+    errors = check(content, target=target, custom_ops=custom_ops).errors
+    for error in errors:
+        if RULES[error.rule].target == "micro" or error.rule in _FAIL_ON_THE_DEVICE:
             where = "" if error.node is None else f"node {error.node}: "
             raise UnsupportedError(
-                f"the model would not run on the device: {where}{error.message}. "
+                f"the model would not run correctly on the device: {where}{error.message}. "
                 f"`pytflite check --target {target}` lists every fault, with its remedy"
             )
+    return errors
