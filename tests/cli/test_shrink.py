@@ -137,3 +137,14 @@ def test_a_head_too_large_for_offsets_gets_no_plan(save, tmp_path):
     net, huge = Net(), rand("float32", (2**29,))
     model = net.model(net.op("Mine", [huge, huge], huge))
     assert pytflite.shrink(save(model), output=tmp_path / "small.tflite").plan == "none"
+
+
+def test_a_damaged_model_is_refused(cli, save, tmp_path):
+    net = Net()
+    x = net.op("NEG", [rand("float32", (4,))], out("float32", (4,)))
+    model = net.model(net.op("ABS", [x], out("float32", (4,))))
+    (main,) = model.subgraphs
+    swapped = replace(model, subgraphs=(replace(main, operators=main.operators[::-1]),))
+    small = tmp_path / "small.tflite"
+    assert "before node 1 writes it" in cli.refusal("shrink", save(swapped), "-o", small)
+    assert not small.exists()

@@ -43,6 +43,8 @@ def require_same_answers(original: Model, smaller: Model, options: RunOptions) -
         loaded = [load_sample(sample, ports) for sample in samples]
         feeds = [[arrays[tensor].values for tensor in entry.subgraph.inputs] for arrays in loaded]
         expected = list(_answers(entry, feeds))
+    except ModelError:  # a damaged model has no answers to keep
+        raise
     except Error as error:
         log.info("the two files were compared, but not run: %s", error)
         return 0
