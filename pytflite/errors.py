@@ -4,6 +4,8 @@ Each class also derives from the built-in type that the native runtimes raise fo
 `except ValueError` in a program written for them keeps working.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import ModuleType
 
 from pytflite.host import import_late
@@ -55,6 +57,16 @@ class BadStateError(UsageError, RuntimeError):
 
 class MissingExtraError(UsageError, ImportError):
     """An optional dependency is not installed."""
+
+
+@contextmanager
+def labelling_errors(label: str) -> Iterator[None]:
+    """Says which of a job's models or sides an error is about."""
+    try:
+        yield
+    except Error as error:
+        error.args = (f"{label}: {error}",)
+        raise
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

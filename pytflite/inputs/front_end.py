@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from pytflite.arrays import Array
-from pytflite.errors import BadValueError
+from pytflite.errors import BadValueError, labelling_errors
 from pytflite.format.containers.opening import model_bytes
 from pytflite.inputs.input_array import Excerpt, InputArray, UnsettledError
 from pytflite.inputs.load import load_sample
@@ -48,7 +48,8 @@ def request_front_end(
         raise BadValueError("--hop is the step between a front end's windows: add --front-end")
     if model is None:
         return None
-    return FrontEndRequest(model_bytes(model), replace(options, signature=None), hop)
+    with labelling_errors("--front-end"):
+        return FrontEndRequest(model_bytes(model), replace(options, signature=None), hop)
 
 
 class FrontEnd:
@@ -60,8 +61,9 @@ class FrontEnd:
 
     def __init__(self, request: FrontEndRequest, ports: Sequence[Port]) -> None:
         self.hop = request.hop
-        self._entry = entry = Entry.open(request.model, request.options)
-        entry.allocate()
+        with labelling_errors("--front-end"):
+            self._entry = entry = Entry.open(request.model, request.options)
+            entry.allocate()
         # A framer's flag, which says that a frame is ready, is not a feature.
         outputs = [tensor for tensor in entry.outputs.values() if tensor.dtype.kind in "iuf"]
         if len(entry.inputs) != 1 or len(outputs) != 1:

@@ -173,3 +173,23 @@ def test_micro_speech_over_a_folder_of_clips(corpus, speech):
     with wave.open(str(clips[2])) as clip:
         samples = np.frombuffer(clip.readframes(16000), "<i2")
     assert pytflite.run(speech[0], Inputs([samples]), **speech[1]).outputs[0].values[0, 2] == 127
+
+
+@pytest.mark.parametrize(("stream", "jobs"), [(False, 2), (True, 1), (True, 2)])
+def test_eval_takes_a_front_end_in_a_stream_and_in_workers(stream, jobs):
+    clips = np.random.default_rng(0).random((4, 1200), np.float32)
+    peaks = clips.reshape(4, 3, 400).max(axis=2)
+    # A stream gives the model a frame at a time, and the last invoke's output is measured.
+    np.savez("clips.npz", x=clips, y=-peaks[:, -1:] if stream else -peaks)
+    options = {"front_end": loudness(), "hop": 400, "task": "regress", **NUMPY}
+    model = negation(1, 1 if stream else 3)
+    result = pytflite.evaluate(model, "clips.npz", stream=stream, jobs=jobs, **options)
+    assert (result.metrics["rmse"], result.unreadable) == (0, [])
+
+
+@pytest.mark.parametrize("keyword", ["front_end", "against"])
+@pytest.mark.parametrize("length", [0, 40])
+def test_a_damaged_second_model_is_named(keyword, length):
+    np.savez("data.npz", x=ROWS, y=-ROWS)
+    with pytest.raises(pytflite.ModelError, match=f"^--{keyword.replace('_', '-')}: "):
+        pytflite.evaluate(negation(1, 3), "data.npz", **{keyword: loudness()[:length]}, **NUMPY)

@@ -22,7 +22,7 @@ from pytflite.commands.evaluate.subject import Subject
 from pytflite.commands.evaluate.tally import Tally
 from pytflite.commands.evaluate.tasks import TASKS, choose_task
 from pytflite.commands.evaluate.worker import Job, LanguageWorker, SampleWorker, Worker
-from pytflite.errors import BadValueError
+from pytflite.errors import BadValueError, labelling_errors
 from pytflite.files import FilePath
 from pytflite.format.containers.opening import model_bytes
 from pytflite.format.reader import load_model
@@ -95,7 +95,11 @@ def evaluate(
         mean=mean, std=std, raw=raw, sample_rate=sample_rate, resize=resize, antialias=antialias
     )
     options = run_options(numerics, backend, threads, signature, custom_ops)
-    models = list(map(model_bytes, [model] if against is None else [model, against]))
+    models = [model_bytes(model)]
+    if against is not None:
+        with labelling_errors("--against"):
+            models.append(model_bytes(against))
+            load_model(models[-1])  # so that damage is blamed on the right file
     request = request_front_end(front_end, hop, options)
     if task == "language" or (not task and is_language_model(load_model(models[0]), signature)):
         if request or stream:

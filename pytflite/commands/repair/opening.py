@@ -6,12 +6,13 @@ from itertools import chain, islice
 
 from pytflite.commands.compare.pairing.first_sample import FirstSample
 from pytflite.commands.compare.pairing.pairing import Pair, pair_tensors
-from pytflite.commands.compare.sides.side import SideTensor, labelling_errors
+from pytflite.commands.compare.sides.side import SideTensor
 from pytflite.commands.compare.sides.tflite_side import InterpretedSide
 from pytflite.commands.repair.forms import form_of
 from pytflite.commands.repair.network import Network
 from pytflite.commands.repair.originals import adopt_originals, different_networks
 from pytflite.commands.repair.samples import FEWEST, Example, Feeds, distinct_feeds
+from pytflite.errors import labelling_errors
 from pytflite.inputs.ports import pair_inputs
 from pytflite.inputs.request import Inputs
 from pytflite.numerics.affine import real_units

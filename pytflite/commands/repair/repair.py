@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 
 from pytflite.commands.compare.compare import GivenInputs, as_inputs
 from pytflite.commands.compare.measuring.thresholds import LEAST_SQNR
-from pytflite.commands.compare.sides.side import labelling_errors
 from pytflite.commands.repair import opening
 from pytflite.commands.repair.chart import error_chart
 from pytflite.commands.repair.originals import different_networks
@@ -18,7 +17,7 @@ from pytflite.commands.repair.samples import FEWEST, UnfitSamples, split
 from pytflite.commands.repair.signature import repair_signature
 from pytflite.commands.repair.support import Support
 from pytflite.commands.repair.trials import Progress, Trials
-from pytflite.errors import BadValueError
+from pytflite.errors import BadValueError, labelling_errors
 from pytflite.files import FilePath, write_whole
 from pytflite.format.containers.opening import model_bytes
 from pytflite.format.reader import load_model

@@ -14,11 +14,11 @@ from pytflite.commands.compare.sides.native_side import NativeSide
 from pytflite.commands.compare.sides.onnx_side import OnnxSide
 from pytflite.commands.compare.sides.recorded_sides import ArraysSide, TraceSide
 from pytflite.commands.compare.sides.serial_log.side import LogSide
-from pytflite.commands.compare.sides.side import Side, labelling_errors
+from pytflite.commands.compare.sides.side import Side
 from pytflite.commands.compare.sides.tflite_side import InterpretedSide, TfliteSide
 from pytflite.commands.debug.trace.manifest import load_trace
 from pytflite.commands.debug.trace.records import Trace
-from pytflite.errors import BadTypeError, BadValueError
+from pytflite.errors import BadTypeError, BadValueError, labelling_errors
 from pytflite.files import outermost_file
 from pytflite.format.containers.c_arrays import C_SUFFIXES
 from pytflite.format.containers.opening import model_bytes

@@ -1,13 +1,11 @@
 """One side of a comparison: its tensors, how they are wired, and a way to get their values."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 from pytflite.arrays import Array
-from pytflite.errors import Error
 from pytflite.files import FilePath
 from pytflite.format.records import TensorRecord
 from pytflite.format.tensor_names import short_name
@@ -124,16 +122,6 @@ class Side:
             for source in dict.fromkeys(tensor.reads):
                 found[source].append(tensor)
         return found
-
-
-@contextmanager
-def labelling_errors(label: str) -> Iterator[None]:
-    """Says which side an error is about."""
-    try:
-        yield
-    except Error as error:
-        error.args = (f"{label}: {error}",)
-        raise
 
 
 def first_visits(values: Values) -> dict[SideTensor, Array]:

@@ -13,8 +13,8 @@ from pytflite.commands.compare.sides.side import (
     Side,
     SideTensor,
     Values,
-    labelling_errors,
 )
+from pytflite.errors import labelling_errors
 from pytflite.files import FilePath
 from pytflite.format.entry_points import find_entry_point
 from pytflite.format.enums import TensorType
