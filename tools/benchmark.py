@@ -1,8 +1,9 @@
 """Time models on both back ends beside XNNPACK, LiteRT's reference kernels and TFLite Micro.
 
-    python tools/benchmark.py MODEL... [--threads N]
+    python tools/benchmark.py MODEL... [--threads N] [--signature KEY] [--quick]
 
 Prints two Markdown tables: the time of one call, and the start of a whole process.
+`--quick` times only the JIT and XNNPACK, as the others take minutes on a large model.
 It needs the `test` extra, Linux, and a machine that is doing nothing else.
 """
 
@@ -15,6 +16,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -91,6 +93,13 @@ def caller(runtime: str, path: Path, threads: int) -> Callable[[], None]:
     return call
 
 
+def signature_caller(runtime: str, path: Path, threads: int, key: str) -> Callable[[], object]:
+    runner = open_model(runtime, path, threads).get_signature_runner(key)
+    inputs, rng = sorted(runner.get_input_details().items()), np.random.default_rng(0)
+    feeds = itertools.cycle([{name: random_input(d, rng) for name, d in inputs} for _ in "abc"])
+    return lambda: runner(**next(feeds))
+
+
 def turn(call: Callable[[], None]) -> float:
     time.sleep(0.02)  # so that XNNPACK's spinning workers go to sleep
     call()
@@ -101,22 +110,23 @@ def turn(call: Callable[[], None]) -> float:
     return statistics.median(times)
 
 
-def call_row(path: Path, threads: int, cache: str) -> list[str]:
+def call_row(path: Path, job: argparse.Namespace, cache: str) -> list[str]:
     # Tried in a child first, as a native runtime may crash on a model that it cannot run.
-    able = [runtime for runtime in OPEN if start(runtime, path, threads, cache)]
+    able = [runtime for runtime in job.runtimes if start(runtime, path, job.threads, cache)]
     if "XNNPACK" not in able:
-        return ["fails"] + [""] * (len(OPEN) - 1)
-    calls = {runtime: caller(runtime, path, threads) for runtime in able}
+        return ["fails"] + [""] * (len(job.runtimes) - 1)
+    make = partial(signature_caller, key=job.signature) if job.signature else caller
+    calls = {runtime: make(runtime, path, job.threads) for runtime in able}
     turns = [{runtime: turn(call) for runtime, call in calls.items()} for _ in range(TURNS)]
     cells = {r: f"{statistics.median(t[r] / t['XNNPACK'] for t in turns):.2f}" for r in able}
     cells["XNNPACK"] = f"{statistics.median(t['XNNPACK'] for t in turns) * 1e3:.3f} ms"
-    return [cells.get(runtime, "fails") for runtime in OPEN]
+    return [cells.get(runtime, "fails") for runtime in job.runtimes]
 
 
-def start_row(path: Path, threads: int, cache: str) -> list[str]:
+def start_row(path: Path, job: argparse.Namespace, cache: str) -> list[str]:
     with tempfile.TemporaryDirectory() as empty:
-        cold = start("jit", path, threads, empty)
-    turns = [[start(runtime, path, threads, cache) for runtime in OPEN] for _ in range(STARTS)]
+        cold = start("jit", path, job.threads, empty)
+    turns = [[start(r, path, job.threads, cache) for r in job.runtimes] for _ in range(STARTS)]
     runs = [*zip(*turns, strict=True)]
     runs.insert(1, (cold,))
     return [
@@ -133,16 +143,20 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="+", type=Path, metavar="MODEL")
     parser.add_argument("--threads", type=int, default=1)
-    arguments = parser.parse_args()
+    parser.add_argument("--signature", metavar="KEY", help="time calls of this signature's runner")
+    parser.add_argument("--quick", action="store_true")
+    job = parser.parse_args()
+    job.runtimes = ["XNNPACK", "jit"] if job.quick else [*OPEN]
+    if job.signature and not job.quick:
+        job.runtimes.remove("Micro")  # which has no signatures
     with tempfile.TemporaryDirectory() as cache:
         os.environ["PYTFLITE_CACHE"] = cache
         for title, headers, row in (
-            ("One call, as a ratio to XNNPACK's time", [*OPEN], call_row),
-            ("A process that runs once", ["XNNPACK", "jit, cold", *[*OPEN][1:]], start_row),
+            ("One call, as a ratio to XNNPACK's time", job.runtimes, call_row),
+            ("A process that runs once", ["XNNPACK", "jit, cold", *job.runtimes[1:]], start_row),
         ):
             print(f"\n{title}:\n")
-            rows = ([m.stem, *row(m, arguments.threads, cache)] for m in arguments.models)
-            print_table(["Model", *headers], rows)
+            print_table(["Model", *headers], ([m.stem, *row(m, job, cache)] for m in job.models))
 
 
 if __name__ == "__main__":
