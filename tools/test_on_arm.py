@@ -170,12 +170,14 @@ def with_c_library(values):
 
 def record_cases(path, system):
     from pytflite.format.writer import write_model
+    from tests.jit import test_winograd
     from tests.jit.test_targets import COMPILED
     from tests.kernels.cases import collect
     from tests.support.cases import expectations
 
     cases = {}
-    for name, case in (COMPILED if system.backend == "jit" else collect("CASES")).items():
+    compiled = COMPILED | {f"winograd.{i}": each for i, each in enumerate(test_winograd.CASES)}
+    for name, case in (compiled if system.backend == "jit" else collect("CASES")).items():
         content, feeds = write_model(case.built[0]), case.built[1]
         for numerics, want in expectations(case):
             values = c_library_values(content, numerics)
