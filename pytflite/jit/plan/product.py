@@ -15,10 +15,9 @@ from pytflite.jit.plan.views import AxisMerger, View
 
 _LATENCY = 8  # independent sums that it takes to keep two multipliers busy
 _CACHED_BYTES = 192 * 2**10  # what stays in any second-level cache while other data passes
-_LOOKAHEAD = 4096  # bytes
-_COST_OF_WRAPPING = (
-    1.1  # an address for each pixel slows a loop that adds as often as it multiplies
-)
+_LOOKAHEAD = 512  # bytes; on Zen 3, fetching further ahead slowed float weights by up to a quarter
+# An address for each pixel slows a loop that adds as often as it multiplies.
+_COST_OF_WRAPPING = 1.1
 _MOST_PIXELS = 8  # each may need a register for its address
 
 
