@@ -71,7 +71,7 @@ def test_the_commands_on_the_demo_models_work(cli, line):
     assert outcome.status == 0, outcome.err
 
 
-@pytest.mark.parametrize("page", sorted(set(PAGES) - {"README.md", "docs/performance.md"}))
+@pytest.mark.parametrize("page", sorted(set(PAGES) - {"README.md"}))
 def test_a_page_opens_with_an_example_that_runs(page):
     language, code = opening_example(page)
     if language == "python":
