@@ -68,7 +68,7 @@ def _play(interpreter, script, outputs):
 def _play_on_wheel(content, script, outputs):
     from tflite_micro import runtime
 
-    return _play(runtime.Interpreter.from_bytes(content, arena_size=1 << 25), script, outputs)
+    return _play(runtime.Interpreter.from_bytes(content, arena_size=1 << 30), script, outputs)
 
 
 def play_on_both(content, script, outputs=1, **keywords):

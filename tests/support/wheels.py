@@ -76,7 +76,9 @@ def run_with_delegate(content, feeds):
     return results, "DELEGATE" in map(native.NodeName, range(native.NumNodes()))
 
 
-def run_micro(content, feeds, arena_size=1 << 25):
+# Micro's SPACE_TO_BATCH_ND pads with whatever its arena held. One this large never comes from freed
+# memory, so it starts zeroed, as a firmware's does.
+def run_micro(content, feeds, arena_size=1 << 30):
     from ai_edge_litert.schema_py_generated import Model
     from tflite_micro import runtime
 
