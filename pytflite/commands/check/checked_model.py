@@ -56,6 +56,10 @@ class CheckedModel:
         """Why neither pytflite nor its user has a kernel for the operator."""
         return None if operator.op in self.custom_ops else operator_gap(operator)
 
+    def is_provided(self, operator: OperatorRecord) -> bool:
+        """Whether it is a custom operator that the user's own program gives the target."""
+        return operator.is_custom and operator.op in self.custom_ops
+
     def kernel_for(self, operator: OperatorRecord) -> Kernel:
         kernel = (self.custom_ops.get(operator.op) or find_kernel(operator) or Kernel)()
         if isinstance(kernel, CallingKernel):

@@ -19,8 +19,7 @@ _FIX_SHAPES = "Convert the model with every size fixed, the batch's too."
 )
 def micro_operator(subgraph: CheckedSubgraph) -> Faults:
     for index, operator in enumerate(subgraph.record.operators):
-        is_provided = operator.is_custom and operator.op in subgraph.parent.custom_ops
-        if not (operators.micro_has(operator) or is_provided):
+        if not (operators.micro_has(operator) or subgraph.parent.is_provided(operator)):
             yield Fault(f"TFLite Micro has no kernel for {operator.op!r}", index)
 
 

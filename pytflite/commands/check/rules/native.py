@@ -112,8 +112,7 @@ for _name in (*_ERRORS, *_WARNINGS):
 def litert_operator(subgraph: CheckedSubgraph) -> Faults:
     """pytflite has every operator that LiteRT has, up to the same version."""
     for index, operator in enumerate(subgraph.record.operators):
-        is_provided = operator.is_custom and operator.op in subgraph.parent.custom_ops
-        if not (is_provided or find_kernel(operator)):
+        if not (subgraph.parent.is_provided(operator) or find_kernel(operator)):
             yield Fault(f"LiteRT refuses it: {missing_kernel(operator)}", index)
 
 
