@@ -48,6 +48,8 @@ class Function:
     def constant(self, number: float, dtype: DType, lanes: int = 1) -> "Value":
         if dtype.kind == "f":
             text = "0x" + struct.pack(">d", float(dtype.type(number))).hex()
+        elif dtype == BOOL:
+            text = "true" if number else "false"
         else:
             half = 1 << (8 * dtype.itemsize - 1)
             text = str((int(number) + half) % (2 * half) - half)
@@ -73,21 +75,41 @@ class Function:
             yield from range(start, count)
             return
         carry = [] if carry is None else carry
-        initial, stop = [self.scalar(start), *carry], self.scalar(count)
+        stop = self.scalar(count)
+        with self._looping([self.scalar(start), *carry]) as (head, values):
+            index, *carry[:] = values
+            yield Index.of(index)
+            values[:] = index + 1, *carry
+        self.lines.append(f"br {values[0].compare('ne', stop)}, label {head}, label {head}.end")
+        self._begin(f"{head}.end")
+
+    def set_bits(self, mask: "Value", carry: list["Value"]) -> Iterator["Value"]:
+        """A loop over the positions of the ones in `mask`, from the lowest. There may be none."""
+        with self._looping([mask, *carry]) as (head, values):
+            left, *carry[:] = at_head = list(values)
+            known = dict(self._known)
+            self.lines.append(f"br {left.compare('ne', 0)}, label {head}.body, label {head}.end")
+            self._begin(f"{head}.body")
+            yield self.call(f"cttz.{left.type}", left, left, self.constant(1, BOOL))
+            values[:] = left & (left - 1), *carry
+        self.lines.append(f"br label {head}")
+        self._begin(f"{head}.end")
+        self._known, carry[:] = known, at_head[1:]
+
+    @contextmanager
+    def _looping(self, initial: list["Value"]) -> Iterator[tuple[str, list["Value"]]]:
+        """Begins a loop. Gives its label, and values that the body replaces for the next pass."""
         before, head = self._block, f"%loop{len(self.lines)}"
         self.lines.append(f"br label {head}")
         self._begin(head)
         first_line = len(self.lines)
         self.lines += [""] * len(initial)
         phis = [Value(self, f"%v{first_line + i}", v.dtype, v.lanes) for i, v in enumerate(initial)]
-        carry[:] = phis[1:]
-        yield Index.of(phis[0])
-        final = [phis[0] + 1, *carry]
+        final = list(phis)
+        yield head, final
         for i, (phi, old, new) in enumerate(zip(phis, initial, final, strict=True)):
             sources = f"[{old.name}, {before}], [{new.name}, {self._block}]"
             self.lines[first_line + i] = f"{phi.name} = phi {phi.type} {sources}"
-        self.lines.append(f"br {final[0].compare('ne', stop)}, label {head}, label {head}.end")
-        self._begin(f"{head}.end")
 
     def long_loop(self, count: "Index | int", start: "Index | int" = 0) -> Iterator["Index | int"]:
         """A loop with a long body, whose counter is hidden from LLVM behind an empty instruction.
@@ -266,6 +288,12 @@ class Value:
         lanes = self.lanes * self.dtype.itemsize // dtype.itemsize
         return self.f.value(f"bitcast {self} to {type_name(dtype, lanes)}", dtype, lanes)
 
+    def as_bits(self) -> "Value":
+        """Up to 64 truth values as the bits of one number, with the first lane's lowest."""
+        bits = self.f.pure(f"bitcast {self} to i{self.lanes}")
+        widened = self.f.pure(f"zext i{self.lanes} {bits} to i64") if self.lanes < 64 else bits
+        return Value(self.f, widened, U64, 1)
+
     def shuffle(self, lanes: Sequence[int], other: "Value | None" = None) -> "Value":
         """Lanes picked from this vector and then, numbered after them, from `other`."""
         if other is None and list(lanes) == list(range(self.lanes)):
@@ -381,6 +409,12 @@ class Pointer:
 
     def moved(self, by: Position) -> "Pointer":
         return Pointer(self.f, self._address(by), self.dtype)
+
+    def pinned(self, by: Position) -> "Pointer":
+        """The same, but worked out here and kept in a register. LLVM might do it at each use."""
+        varying, constant = (0, by) if isinstance(by, int) else (Index(by.terms), by.constant)
+        hide = f'call ptr asm "", "=r,0"(ptr {self._address(varying)}) nounwind memory(none)'
+        return Pointer(self.f, self.f.pure(hide), self.dtype).moved(constant)
 
     def gather(self, indices: Value) -> Value:
         lanes = (indices.part(lane, 1) for lane in range(indices.lanes))

@@ -25,6 +25,9 @@ class Argument(NamedTuple):
             total = total + index * stride
         return total
 
+    def pinned(self, f: Function, at: Sequence[Position]) -> Pointer:
+        return self.pointer(f).pinned(self.offset(at))
+
     def load(self, f: Function, at: Sequence[Position], lanes: int = 1) -> Value:
         """A vector along the last axis."""
         return self.pointer(f).load(self.offset(at), lanes, self.strides[-1])

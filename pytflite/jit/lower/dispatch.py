@@ -8,6 +8,7 @@ import numpy as np
 
 from pytflite.format.enums import TensorType
 from pytflite.format.records import ABSENT
+from pytflite.jit.lower.rectified import gives_zeros
 from pytflite.jit.plan.builder import Builder
 from pytflite.kernels.base.scratch_limit import ScratchLimited
 from pytflite.runtime.node import Kernel, Node, Phase
@@ -96,6 +97,8 @@ def lower_node(node: Node, builder: Builder) -> None:
     if has_lowering(type(node.kernel)):
         _require_safe(node)
     lower(node.kernel, node, builder)
+    if gives_zeros(node, builder.rectified):
+        builder.rectified.update(node.outputs)
 
 
 def _require_safe(node: Node) -> None:

@@ -80,7 +80,8 @@ def linear(
     else:
         only_if(type(weighted_sum) is FloatWeightedSum, "its kind of weights is not compiled")
         linear_map = _arranged(builder, weights, None, arrange)
-        sums = linear_map.sums(builder, BoundedInput(x, 0, math.inf), FLOAT_DOT)
+        is_rectified = weighted_sum.operands.x in builder.rectified
+        sums = linear_map.sums(builder, BoundedInput(x, 0, math.inf, is_rectified), FLOAT_DOT)
     return _bias_and_clamp(builder, weighted_sum, sums)
 
 

@@ -17,7 +17,14 @@ from pytflite.jit.lower.requantize import IN_FLOAT32
 from pytflite.jit.lower.winograd import fits_winograd, winograd_sums
 from pytflite.jit.plan.builder import Builder, LazyArray
 from pytflite.jit.plan.operations import ReduceRows, ReduceWindows
-from pytflite.jit.plan.product import Multiply, choose_shared_tile, choose_tile, row_of
+from pytflite.jit.plan.product import (
+    Multiply,
+    MultiplySparse,
+    choose_shared_tile,
+    choose_tile,
+    row_of,
+    skipping_pays,
+)
 from pytflite.jit.plan.recipes import Mixes, PackedWeights, pack_weights, packed_shape
 from pytflite.jit.plan.views import View
 from pytflite.jit.plan.winograd import winograd_pays
@@ -37,6 +44,7 @@ class BoundedInput:
     array: LazyArray
     fill: float  # what padding holds
     largest: float  # magnitude; infinite for floats
+    is_rectified: bool = False  # many of its floats are likely to be zero
 
 
 @dataclass(frozen=True)
@@ -79,7 +87,7 @@ class LinearMap:
             )
             depth, outer = self.weights.shape[3], x.array.shape[:-1]
             patches = staged.restride((*outer, 1, 1, 1, depth), (*staged.strides[:-1], 0, 0, 0, 1))
-            return self._multiply(builder, patches, dot)
+            return self._multiply(builder, patches, dot, x.is_rectified)
         array, window = absorb_pad(x.array, self.window, x.fill)
         if self.is_depthwise:
             return self._depthwise_sums(builder, BoundedInput(array, x.fill, x.largest), window)
@@ -96,9 +104,9 @@ class LinearMap:
             )
             return winograd_sums(builder, array, window, x.fill, dot, tensor, channels, pack)
         padded = materialize_padded(builder, array, window, dot.input, x.fill, slack=dot.depth > 1)
-        return self._multiply(builder, patches_of(padded, window, self.groups), dot)
+        return self._multiply(builder, patches_of(padded, window, self.groups), dot, x.is_rectified)
 
-    def _multiply(self, builder: Builder, patches: View, dot: Dot) -> LazyArray:
+    def _multiply(self, builder: Builder, patches: View, dot: Dot, is_rectified: bool) -> LazyArray:
         """[*pixels, channels] sums of patches times the weights."""
         *outer, groups, height, width, run = patches.shape
         pixels, channels = math.prod(outer), len(self.weights) // groups
@@ -116,8 +124,15 @@ class LinearMap:
         stays_narrow = self.weights.dtype == I8 and (self.is_shared or pixels <= _FEW_PIXELS)
         by_tap, dtype = (groups, channels, height * width, run), I8 if stays_narrow else dot.weight
         packed = self._pack(builder, by_tap, dtype, dot.depth, tile.vectors * target.lanes)
-        operation = Multiply(dot, target.lanes, tile, patches, packed)
+        skips = is_rectified and skipping_pays(target, patches, channels) and self._is_finite()
+        operation = (MultiplySparse if skips else Multiply)(
+            dot, target.lanes, tile, patches, packed
+        )
         return builder.produce((*outer, len(self.weights)), dot.total, operation)
+
+    def _is_finite(self) -> bool:
+        """Or else even a product with zero counts, as it is NaN."""
+        return bool(np.isfinite([self.weights.min(), self.weights.max()]).all())
 
     def _pack(
         self,

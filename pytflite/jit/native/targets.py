@@ -20,6 +20,7 @@ _PF_ARM_V82_DP = 43  # Windows' winnt.h
 _GLIBC_BITS = {
     "fma": (0, 2, 12),
     "f16c": (0, 2, 29),
+    "bmi": (1, 1, 3),
     "avx2": (1, 1, 5),
     "avx512f": (1, 1, 16),
     "avx512dq": (1, 1, 17),
@@ -29,7 +30,7 @@ _GLIBC_BITS = {
     "avxvnni": (6, 0, 4),
 }
 
-_AVX2 = ("avx2", "fma", "f16c")
+_AVX2 = ("avx2", "fma", "f16c", "bmi")
 _AVX512 = (*_AVX2, "avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512vnni")
 
 # The best first. AVX2 has a byte product too, but it saturates and so is not exact.

@@ -109,6 +109,7 @@ class Builder:
         self.stages: list[OpenStage] = []
         self.results: dict[Tensor, LazyArray] = {}
         self.inlined: list[Place] = []  # the nodes of callees that have been lowered
+        self.rectified: set[Tensor] = set()  # the results in which a ReLU has left zeros
         self._inputs: dict[Tensor, LazyArray] = {}
 
     def __getitem__(self, tensor: Tensor) -> LazyArray:

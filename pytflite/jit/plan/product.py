@@ -9,6 +9,7 @@ from pytflite.jit.codegen.epilogue import Epilogue
 from pytflite.jit.codegen.routine import ceil_div
 from pytflite.jit.codegen.routines.nibble_product import NibbleProduct
 from pytflite.jit.codegen.routines.product import MatrixProduct, Tile
+from pytflite.jit.codegen.routines.sparse_product import MOST_STEPS, SparseProduct
 from pytflite.jit.codegen.target import Dot, Target
 from pytflite.jit.plan.launch import Binder, Launch, Operation
 from pytflite.jit.plan.views import AxisMerger, View
@@ -18,6 +19,7 @@ _CACHED_BYTES = 192 * 2**10  # what stays in any second-level cache while other 
 _LOOKAHEAD = 512  # bytes; on Zen 3, fetching further ahead slowed float weights by up to a quarter
 # An address for each pixel slows a loop that adds as often as it multiplies.
 _COST_OF_WRAPPING = 1.1
+_FEWEST_SPARSE_STEPS = 64
 _MOST_PIXELS = 8  # each may need a register for its address
 
 
@@ -73,6 +75,14 @@ class MultiplyNibbles(Multiply):
         return Launch(routine, bind.views)
 
 
+class MultiplySparse(Multiply):
+    """The same for finite float weights with one tap, and an input that has many zeros."""
+
+    def launch(self, target: Target, epilogue: Epilogue[View]) -> Launch:
+        launch = super().launch(target, epilogue)
+        return launch._replace(routine=SparseProduct(**vars(launch.routine)))
+
+
 class MultiplyStacks(Multiply):
     """The same for stacks of matrices: [*stack, rows, columns]. Each matrix is a group."""
 
@@ -118,6 +128,16 @@ def row_of(patches: View) -> int:
     """The `row` that `choose_tile` takes, for patches with one axis of groups."""
     rows = AxisMerger.of([patches], len(patches.shape) - 4).shape
     return rows[-1] if len(rows) > 1 else 0
+
+
+def skipping_pays(target: Target, patches: View, channels: int) -> bool:
+    """Whether the zeros of a rectified input should save more than it takes to find them.
+
+    Only x86 has instructions that turn a vector into a mask, and that walk the mask's bits.
+    """
+    rows, columns, run = patches.shape[-3:]
+    is_large = _FEWEST_SPARSE_STEPS <= run <= MOST_STEPS and channels > 2 * target.lanes
+    return "bmi" in target.features and rows * columns == 1 and is_large
 
 
 def choose_shared_tile(target: Target, pixels: int) -> Tile:

@@ -103,6 +103,7 @@ class MatrixProduct(Routine):
         else:
             *group, chunk, tile = unravel(part, (*self.groups, self.chunks, self.tile_count))
         pixels = [self._input_pixel(tile, number) for number in range(self.tile.pixels)]
+        self.begin_tile(f, pixels, group)
         full, rest = divmod(self.channels, self.width)
         first = f.scalar(chunk * self.chunk)
         if full:
@@ -113,6 +114,9 @@ class MatrixProduct(Routine):
         if rest:
             with f.when(f.scalar(chunk).compare("eq", self.chunks - 1)):
                 self._emit_tile(f, tile, pixels, group, full, rest)
+
+    def begin_tile(self, f: Function, pixels: list[list[Position]], group: list[Position]) -> None:
+        """For a subclass: what is done once for a tile's pixels, before any block of channels."""
 
     def _pixel(self, tile: Position, number: Position) -> list[Position]:
         size, (*outer, length) = self.tile.pixels, self.pixels
