@@ -58,6 +58,7 @@ class _OperatorCode(NamedTuple):
 
 _UNKNOWN_CODE = _OperatorCode("UNKNOWN", 1, is_custom=False)
 _NO_BUFFER = _Buffer()
+_NO_OPTIONS = Options()
 
 
 def load_model(source: FilePath | bytes) -> Model:
@@ -166,7 +167,7 @@ def _read_operator(stored: Table, codes: Sequence[_OperatorCode], content: bytes
     position = stored.number("opcode_index")
     damage = _dangling(codes, position, "operator code")
     code = _UNKNOWN_CODE if damage else codes[position]
-    options, unread_feature = Options(), None
+    options, unread_feature = _NO_OPTIONS, None
     for union, names in _OPTION_TABLES.items():
         if not stored.has(union):
             continue
@@ -189,7 +190,7 @@ def _read_operator(stored: Table, codes: Sequence[_OperatorCode], content: bytes
         options=options,
         version=code.version,
         is_custom=code.is_custom,
-        custom_options=stored.copy(appended) or stored.string("custom_options"),
+        custom_options=stored.copy(appended) if appended else stored.string("custom_options"),
         intermediates=stored.numbers("intermediates"),
         custom_options_format=stored.number("custom_options_format"),
         has_appended_options=appended is not None,

@@ -26,6 +26,7 @@ _NUMBERS = {
     "Float32": "<f",
     OFFSET: "<I",
 }
+_SIGNED, _UNSIGNED = struct.Struct("<i").unpack_from, struct.Struct("<I").unpack_from
 _INT32 = np.dtype(np.int32)
 _MOST_REREADS = 16
 _MOST_VTABLES = 4096
@@ -63,21 +64,29 @@ class Flatbuffer:
 
     def unpack(self, form: str, position: int) -> tuple[Any, ...]:
         if position < 0:
-            raise self._overrun()
+            raise self.overrun()
         try:
             return struct.unpack_from(form, self.content, position)
         except struct.error:
-            raise self._overrun() from None
+            raise self.overrun() from None
 
     def follow(self, position: int) -> int:
         distance: int = self.unpack("<I", position)[0]
         return position + distance
 
-    def require(self, position: int, size: int) -> None:
-        if not 0 <= position <= len(self.content) - size:
-            raise self._overrun()
+    def vector(self, position: int, itemsize: int) -> tuple[int, int]:
+        """Where the elements start and how many there are, for the field at `position`."""
+        content = self.content
+        try:
+            header = position + _UNSIGNED(content, position)[0]
+            (length,) = _UNSIGNED(content, header)
+        except struct.error:
+            raise self.overrun() from None
+        if header + 4 + length * itemsize > len(content):
+            raise self.overrun()
+        return header + 4, length
 
-    def _overrun(self) -> ModelError:
+    def overrun(self) -> ModelError:
         return ModelError(
             f"the model is truncated or damaged: it points outside its {len(self.content):,} bytes"
         )
@@ -96,7 +105,10 @@ class Table:
 
     def __init__(self, file: Flatbuffer, position: int, name: str) -> None:
         self.file, self._position, self.name = file, position, name
-        vtable = position - file.unpack("<i", position)[0]
+        try:
+            vtable = position - _SIGNED(file.content, position)[0]
+        except struct.error:
+            raise file.overrun() from None
         known = file.vtables.get((vtable, name)) or file.read_vtable(vtable, name)
         self.fields, self.offsets, self._present = known
 
@@ -122,16 +134,18 @@ class Table:
         return view
 
     def numbers(self, name: str) -> tuple[Any, ...]:
-        if name not in self._present:
+        if not (offset := self._present.get(name)):
             return ()
         if self.fields[name].element is not _INT32:
             return tuple(self.array(name).tolist())
-        start, length = self._vector(name, 4)  # shapes and indices, which are most of a file
+        start, length = self.file.vector(self._position + offset, 4)  # shapes and indices
         self.file.spend(4 * length)
         return struct.unpack_from(f"<{length}i", self.file.content, start)
 
     def string(self, name: str) -> bytes:
-        start, length = self._vector(name, 1)
+        if not (offset := self._present.get(name)):
+            return b""
+        start, length = self.file.vector(self._position + offset, 1)
         self.file.spend(length)
         return self.file.content[start : start + length]
 
@@ -159,14 +173,9 @@ class Table:
     def tables(self, name: str, kind: str) -> Iterator["Table"]:
         start, length = self._vector(name, 4)
         self.file.spend(4 * length)
-        for place in range(start, start + 4 * length, 4):
-            yield Table(self.file, self.file.follow(place), kind)
+        for number, distance in enumerate(self.file.unpack(f"<{length}I", start)):
+            yield Table(self.file, start + 4 * number + distance, kind)
 
     def _vector(self, name: str, itemsize: int) -> tuple[int, int]:
-        """Where the elements start, and how many there are."""
-        if not (offset := self._present.get(name)):
-            return 0, 0
-        header = self.file.follow(self._position + offset)
-        (length,) = self.file.unpack("<I", header)
-        self.file.require(header + 4, length * itemsize)
-        return header + 4, length
+        offset = self._present.get(name)
+        return self.file.vector(self._position + offset, itemsize) if offset else (0, 0)

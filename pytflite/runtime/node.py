@@ -119,13 +119,17 @@ class Node:
 
     # What kernels use.
 
-    @cached_property
+    @property
     def options(self) -> Options:
         if self.record.is_custom:
-            return decode_custom_options(self.record.custom_options)
+            return self._custom_options
         if self.kernel.options not in ("", self.record.options.table):
             return zeroed_options(self.kernel.options)
         return self.record.options
+
+    @cached_property
+    def _custom_options(self) -> Options:
+        return decode_custom_options(self.record.custom_options)
 
     @property
     def profile(self) -> Profile:

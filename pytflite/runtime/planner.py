@@ -28,12 +28,15 @@ def aligned(size: int, alignment: int) -> int:
 def plan(requests: Sequence[Request], alignment: int) -> Plan:
     sizes = [aligned(request.size, alignment) for request in requests]
     offsets = [0] * len(requests)
-    timeline = _Timeline(requests)
+    lifetimes = _lifetimes_in_spans(requests)
     # Equal sizes go in reverse order, as in TFLite Micro, whose plan this reproduces.
     order = sorted(range(len(requests)), key=lambda i: (requests[i].offset is None, -sizes[i], -i))
     for i in order:
         if sizes[i]:
-            offsets[i] = timeline.place(i, sizes[i], requests[i].offset)
+            fixed = requests[i].offset
+            offsets[i] = _lowest_gap(lifetimes[i], sizes[i]) if fixed is None else fixed
+            for span in lifetimes[i]:
+                span.take(offsets[i], offsets[i] + sizes[i])
     return Plan(offsets, max(map(sum, zip(offsets, sizes, strict=True)), default=0))
 
 
@@ -53,58 +56,51 @@ class _Ranges:
         self.starts: list[int] = []
         self.ends: list[int] = []
 
-    def add(self, start: int, end: int) -> None:
+    def add(self, start: int, end: int) -> bool:
+        """Whether any of these bytes were new."""
         starts, ends = self.starts, self.ends
         low, high = bisect_left(ends, start), bisect_right(starts, end)
         if low < high:
             if starts[low] <= start and end <= ends[low]:
-                return
+                return False
             start, end = min(start, starts[low]), max(end, ends[high - 1])
         starts[low:high], ends[low:high] = [start], [end]
-
-    def next_gap(self, offset: int, size: int) -> int:
-        for i in range(bisect_right(self.ends, offset), len(self.starts)):
-            if offset + size <= self.starts[i]:
-                break
-            offset = self.ends[i]
-        return offset
+        return True
 
 
-class _Timeline:
-    """Which bytes are taken when: a segment tree over time, so that planning is not quadratic.
+class _Span:
+    """A stretch of time, and the bytes that are taken in it."""
 
-    Span 1 is all of time, and span `n` has the halves `2n` and `2n + 1`.
+    __slots__ = ("around", "at_some_time", "parent", "throughout")
+
+    def __init__(self, parent: "_Span | None") -> None:
+        self.parent = parent
+        self.at_some_time, self.throughout = _Ranges(), _Ranges()
+        # What is taken throughout each longer span that holds this one.
+        self.around: tuple[_Ranges, ...] = (parent.throughout, *parent.around) if parent else ()
+
+    def take(self, start: int, end: int) -> None:
+        self.throughout.add(start, end)
+        span: _Span | None = self
+        while span and span.at_some_time.add(start, end):  # what one has, all its parents have
+            span = span.parent
+
+
+def _lifetimes_in_spans(requests: Sequence[Request]) -> list[list[_Span]]:
+    """The spans are those of a segment tree over time, so that planning is not quadratic.
+
+    Span 1 is all of time, and span `n` has the halves `2n` and `2n + 1`. Only those that make up
+    some lifetime are needed.
     """
-
-    def __init__(self, requests: Sequence[Request]) -> None:
-        leaves = 1 << max((request.last for request in requests), default=0).bit_length()
-        self.inside = [_spans_inside(r.first + leaves, r.last + leaves) for r in requests]
-        used = {span for spans in self.inside for span in spans}  # no other is ever asked about
-        self.at_some_time = {span: _Ranges() for span in used}
-        self.parents: dict[int, int] = {}  # the nearest used span above each, or 0
-        for span in used:
-            parent = span // 2
-            while parent and parent not in used:
-                parent //= 2
-            self.parents[span] = parent
-        self.throughout = {span: _Ranges() for span in set(self.parents.values())}
-
-    def place(self, number: int, size: int, offset: int | None) -> int:
-        """Take bytes for the request with this number: at `offset`, or else the lowest free."""
-        inside, above = self.inside[number], set[int]()
-        for span in inside:
-            while (span := self.parents[span]) and span not in above:
-                above.add(span)
-        if offset is None:
-            taken = [self.at_some_time[span] for span in inside]
-            taken += [self.throughout[span] for span in above]
-            offset = _lowest_gap([ranges for ranges in taken if ranges.starts], size)
-        for span in inside:
-            if span in self.throughout:
-                self.throughout[span].add(offset, offset + size)
-        for span in (*inside, *above):
-            self.at_some_time[span].add(offset, offset + size)
-        return offset
+    leaves = 1 << max((request.last for request in requests), default=0).bit_length()
+    lifetimes = [_spans_inside(r.first + leaves, r.last + leaves) for r in requests]
+    spans: dict[int, _Span] = {}
+    for number in sorted({number for lifetime in lifetimes for number in lifetime}):
+        parent = number // 2
+        while parent and parent not in spans:
+            parent //= 2
+        spans[number] = _Span(spans.get(parent))
+    return [[spans[number] for number in lifetime] for lifetime in lifetimes]
 
 
 def _spans_inside(first: int, last: int) -> list[int]:
@@ -119,10 +115,15 @@ def _spans_inside(first: int, last: int) -> list[int]:
     return spans
 
 
-def _lowest_gap(taken: list[_Ranges], size: int) -> int:
+def _lowest_gap(lifetime: list[_Span], size: int) -> int:
+    taken = {each for span in lifetime for each in (span.at_some_time, *span.around) if each.ends}
     offset, previous = 0, None
     while offset != previous:
         previous = offset
         for ranges in taken:
-            offset = ranges.next_gap(offset, size)
+            starts, ends = ranges.starts, ranges.ends
+            at, count = bisect_right(ends, offset), len(ends)
+            while at < count and starts[at] < offset + size:
+                offset = ends[at]
+                at += 1
     return offset

@@ -32,12 +32,15 @@ class _Registry(Mapping[str, Registration]):
 
     def __init__(self) -> None:
         self.modules: list[str] = []
+        self.homes: dict[str, str] = {}  # the module of each common operator
 
     def __getitem__(self, op: str) -> Registration:
-        for module in self._listed():
-            if op in _REGISTERED:
-                break
-            import_late(module)
+        if op not in _REGISTERED:
+            modules = self._listed()
+            for module in [self.homes[op]] if op in self.homes else modules:
+                import_late(module)
+                if op in _REGISTERED:
+                    break
         return _REGISTERED[op]
 
     def __iter__(self) -> Iterator[str]:

@@ -46,6 +46,11 @@ def test_the_operator_page_is_fresh():
     assert stored == make_operator_table.page(), "run: python tools/make_operator_table.py"
 
 
+def test_each_common_operator_is_in_the_module_where_it_is_looked_for():
+    assert "ADD" in REGISTRY
+    assert {op: REGISTRY[op].kernel.__module__ for op in REGISTRY.homes} == REGISTRY.homes != {}
+
+
 def test_the_operators_are_found_whatever_was_imported_first():
     code = "from pytflite.runtime.registry import REGISTRY; print('ADD' in REGISTRY)"
     assert python("-c", code) == "True\n"

@@ -1,6 +1,7 @@
 """A small builder of LLVM IR text, whose values behave like short NumPy arrays."""
 
 import functools
+import math
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -24,6 +25,19 @@ def type_name(dtype: DType, lanes: int = 1) -> str:
     return element if lanes == 1 else f"<{lanes} x {element}>"
 
 
+@functools.lru_cache(maxsize=4096)
+def _literal(number: float, sign: float, dtype: DType, lanes: int) -> str:
+    """The `sign` keeps the cache from taking one zero for the other."""
+    if dtype.kind == "f":
+        text = "0x" + struct.pack(">d", float(dtype.type(number))).hex()
+    elif dtype == BOOL:
+        text = "true" if number else "false"
+    else:
+        half = 1 << (8 * dtype.itemsize - 1)
+        text = str((int(number) + half) % (2 * half) - half)
+    return text if lanes == 1 else f"splat ({type_name(dtype)} {text})"
+
+
 class Function:
     """One function under construction. An instruction that was already made is not made again."""
 
@@ -37,25 +51,16 @@ class Function:
 
     def pure(self, instruction: str) -> str:
         """Add an instruction whose result depends only on its operands, and return its name."""
-        if instruction not in self._known:
+        if (name := self._known.get(instruction)) is None:
             self._known[instruction] = name = f"%v{len(self.lines)}"
             self.lines.append(f"{name} = {instruction}")
-        return self._known[instruction]
+        return name
 
     def value(self, instruction: str, dtype: DType, lanes: int) -> "Value":
         return Value(self, self.pure(instruction), dtype, lanes)
 
     def constant(self, number: float, dtype: DType, lanes: int = 1) -> "Value":
-        if dtype.kind == "f":
-            text = "0x" + struct.pack(">d", float(dtype.type(number))).hex()
-        elif dtype == BOOL:
-            text = "true" if number else "false"
-        else:
-            half = 1 << (8 * dtype.itemsize - 1)
-            text = str((int(number) + half) % (2 * half) - half)
-        return Value(
-            self, text if lanes == 1 else f"splat ({type_name(dtype)} {text})", dtype, lanes
-        )
+        return Value(self, _literal(number, math.copysign(1, number), dtype, lanes), dtype, lanes)
 
     def call(self, intrinsic: str, like: "Value", *arguments: "Value") -> "Value":
         """Call an LLVM intrinsic whose result has the type of `like`."""
@@ -192,7 +197,7 @@ class Value:
     narrow: "Value | None" = None  # the same numbers in 16 bits, where that is cheaper to make
 
     def __str__(self) -> str:
-        return f"{self.type} {self.name}"
+        return f"{type_name(self.dtype, self.lanes)} {self.name}"
 
     @property
     def type(self) -> str:
@@ -258,9 +263,13 @@ class Value:
 
     def max(self, other: "Value | float") -> "Value":
         """`self` if either is NaN, as with C++'s std::max."""
+        if self.dtype.kind in "iu":
+            return self.apply(self._choose("smax", "umax", ""), other)
         return self.compare("lt", other).where(self.like(other), self)
 
     def min(self, other: "Value | float") -> "Value":
+        if self.dtype.kind in "iu":
+            return self.apply(self._choose("smin", "umin", ""), other)
         return self.compare("gt", other).where(self.like(other), self)
 
     def apply(self, intrinsic: str, *others: "Value | float") -> "Value":
@@ -311,7 +320,12 @@ class Value:
         return self.shuffle(range(start, start + count))
 
     def splat(self, lanes: int) -> "Value":
-        return self.shuffle([0] * lanes)
+        if self.lanes > 1 or lanes == 1:
+            return self.shuffle([0] * lanes)
+        vector = type_name(self.dtype, lanes)
+        first = f"{vector} {self.f.pure(f'insertelement {vector} poison, {self}, i32 0')}"
+        mask = f"<{lanes} x i32> zeroinitializer"
+        return self.f.value(f"shufflevector {first}, {vector} poison, {mask}", self.dtype, lanes)
 
     def _as_vector(self) -> str:
         if self.lanes > 1:
@@ -422,9 +436,10 @@ class Pointer:
 
     def _address(self, at: Position) -> str:
         terms, constant = ((), at) if isinstance(at, int) else (at.terms, at.constant)
-        offsets = [(term * factor if factor != 1 else term).name for term, factor in terms]
-        address = self.name
-        for offset in [*offsets, constant] if constant else offsets:
-            element = type_name(self.dtype)
-            address = self.f.pure(f"getelementptr {element}, ptr {address}, i64 {offset}")
-        return address
+        address, pure, element = self.name, self.f.pure, type_name(self.dtype)
+        for term, factor in terms:
+            offset = term.name if factor == 1 else pure(f"mul i64 {term.name}, {factor}")
+            address = pure(f"getelementptr {element}, ptr {address}, i64 {offset}")
+        return (
+            pure(f"getelementptr {element}, ptr {address}, i64 {constant}") if constant else address
+        )

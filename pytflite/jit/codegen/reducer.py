@@ -1,12 +1,11 @@
 """How a routine combines many values into one."""
 
-from dataclasses import dataclass
-
 from pytflite.jit.codegen.formula import Formula
 from pytflite.jit.codegen.ir import DType, Value
+from pytflite.plain_data import plain_data
 
 
-@dataclass(frozen=True)
+@plain_data()
 class Reducer:
     """A total of type `dtype` begins at `start`, and takes in each value through `combine`."""
 

@@ -20,10 +20,14 @@ class Argument(NamedTuple):
         return Pointer(f, f.pure(f"load ptr, ptr {entry}, !invariant.load !{{}}"), self.dtype)
 
     def offset(self, at: Sequence[Position]) -> Position:
-        total: Position = 0
+        terms, constant = list[tuple[Value, int]](), 0
         for index, stride in zip(at, self.strides, strict=True):
-            total = total + index * stride
-        return total
+            if isinstance(index, int):
+                constant += index * stride
+            elif stride:
+                terms += [(term, factor * stride) for term, factor in index.terms]
+                constant += index.constant * stride
+        return Index(tuple(terms), constant) if terms else constant
 
     def pinned(self, f: Function, at: Sequence[Position]) -> Pointer:
         return self.pointer(f).pinned(self.offset(at))
@@ -39,7 +43,7 @@ class Argument(NamedTuple):
 class Routine:
     """The description of one native function, with every shape and stride built in.
 
-    A subclass is a frozen dataclass of plain values. Its code may depend on nothing but those
+    A subclass is a `plain_data` class of plain values. Its code may depend on nothing but those
     fields and the target, because routines with the same `key` share code, on disk too.
     """
 

@@ -1,7 +1,6 @@
 """The shapes of weighted sums: how each linear operator maps onto the general routines."""
 
 import math
-from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
@@ -29,6 +28,7 @@ from pytflite.jit.plan.recipes import Mixes, PackedWeights, pack_weights, packed
 from pytflite.jit.plan.views import View
 from pytflite.jit.plan.winograd import winograd_pays
 from pytflite.kernels.base.window import Window, output_shape
+from pytflite.plain_data import plain_data
 from pytflite.runtime.tensor import Tensor
 
 _EXACT_IN_FLOAT32 = 2**24
@@ -37,7 +37,7 @@ _FEW_CHANNELS, _LONG_RUN = 4, 64
 _FEW_PIXELS = 16  # with so few, int8 weights are best kept narrow and widened in registers
 
 
-@dataclass(frozen=True)
+@plain_data()
 class BoundedInput:
     """An input with no quantisation left in it, and what is known of its values."""
 
@@ -47,7 +47,7 @@ class BoundedInput:
     is_rectified: bool = False  # many of its floats are likely to be zero
 
 
-@dataclass(frozen=True)
+@plain_data()
 class Origin:
     """The tensor whose `plain_weights` a map's weights are a view of."""
 
@@ -55,7 +55,7 @@ class Origin:
     zero_point: int | None
 
 
-@dataclass(frozen=True)
+@plain_data()
 class LinearMap:
     """Constant weights and how they meet the input, for a convolution or a dense layer.
 

@@ -18,5 +18,5 @@ def gives_zeros(node: Node, rectified: Set[Tensor]) -> bool:
     """Whether many of its results should be zero, given the earlier tensors of which that holds."""
     if node.op in _KEEP_ZEROS and not rectified.isdisjoint(node.inputs):
         return True
-    activation = node.options.get("fused_activation_function")
+    activation = node.record.options.get("fused_activation_function")
     return node.op in _RECTIFIERS or activation in (Activation.RELU, Activation.RELU6)

@@ -10,6 +10,7 @@ import numpy as np
 from pytflite.arrays import Array, Shape
 from pytflite.jit.codegen.ir import U8, U64, DType
 from pytflite.jit.plan.program import DerivedBuffer, TensorBuffer, VariableBuffer
+from pytflite.plain_data import plain_data
 
 
 @dataclass(eq=False, slots=True)
@@ -180,7 +181,7 @@ def dense_strides(shape: Shape) -> Shape:
     return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
-@dataclass(frozen=True)
+@plain_data()
 class AxisMerger:
     """Merges neighbours among the first `count` axes, where the strides of several views allow it.
 

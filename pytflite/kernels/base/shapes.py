@@ -1,5 +1,6 @@
 """Arithmetic on shapes and axes."""
 
+import functools
 from collections.abc import Iterable
 
 import numpy as np
@@ -20,7 +21,11 @@ def with_dim(shape: Shape, axis: int, size: int) -> Shape:
 
 
 def broadcast_shape(shapes: Iterable[Shape]) -> Shape:
-    shapes = list(shapes)
+    return _broadcast(tuple(shapes))
+
+
+@functools.lru_cache(maxsize=256)  # NumPy makes an array of each shape, and models repeat theirs
+def _broadcast(shapes: tuple[Shape, ...]) -> Shape:
     require(all(len(shape) <= MAX_RANK for shape in shapes), f"a rank is above {MAX_RANK}")
     if len(set(shapes)) == 1 and min(shapes[0], default=0) >= 0:
         return shapes[0]

@@ -1,7 +1,5 @@
 """Quotients and remainders. Where the result cannot be infinite, dividing by zero is an error."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from pytflite.arrays import Array
@@ -14,6 +12,7 @@ from pytflite.kernels.elementwise.binary_formulas import Formula, Plain, centred
 from pytflite.numerics.fixed_point import bit_length, high_multiply
 from pytflite.numerics.rescale import Requantize, round_product
 from pytflite.numerics.transcendental import reciprocal_of_one_plus
+from pytflite.plain_data import plain_data
 from pytflite.runtime.node import Node
 from pytflite.runtime.registry import register
 
@@ -42,7 +41,7 @@ def floored_remainder(a: Array, b: Array) -> Array:
     return np.asarray(a % b)
 
 
-@dataclass(frozen=True)
+@plain_data()
 class QuantizedQuotient:
     """DivElementwise: a times the reciprocal of b, each first shifted until it fills 32 bits."""
 

@@ -78,13 +78,15 @@ class Operands:
         weights = self.weights
         others = tuple(axis for axis in range(weights.ndim) if axis != self.channel_axis)
         summed = others if self.depth_axis is None else (self.depth_axis,)
+        terms = math.prod(weights.shape[axis] for axis in summed)
+        most = largest_centred(weights, weight_zero_point)
         if not weights.is_constant:
-            terms = math.prod(weights.shape[axis] for axis in summed)
-            return largest_input * largest_centred(weights, weight_zero_point) * terms
-        dtype = np.int16 if largest_centred(weights, weight_zero_point) < 2**15 else np.int32
+            return largest_input * most * terms
+        dtype = np.int16 if most < 2**15 else np.int32
         magnitudes = np.subtract(weights.data, weight_zero_point, dtype=dtype)
         np.abs(magnitudes, out=magnitudes)
-        return largest_input * int(magnitudes.sum(summed, np.int64).max(initial=0))
+        total = np.int32 if most * terms < 2**31 else np.int64  # the narrower is twice as quick
+        return largest_input * int(magnitudes.sum(summed, total).max(initial=0))
 
 
 class FloatWeightedSum:

@@ -1,7 +1,5 @@
 """Fills the padding around images, which must be done anew because the workspace is shared."""
 
-from dataclasses import dataclass
-
 from pytflite.jit.codegen.ir import Function, Index, Position
 from pytflite.jit.codegen.routine import (
     Argument,
@@ -10,9 +8,10 @@ from pytflite.jit.codegen.routine import (
     floor_power_of_two,
     tile_start,
 )
+from pytflite.plain_data import plain_data
 
 
-@dataclass(frozen=True)
+@plain_data()
 class BorderFill(Routine):
     """An image's padding is `lead` elements, a `gap` between each two rows, and a `trail`."""
 

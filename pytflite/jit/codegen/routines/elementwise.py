@@ -1,7 +1,6 @@
 """Reads a strided view and hands it to an epilogue: every elementwise operator and every copy."""
 
 import math
-from dataclasses import dataclass
 
 from pytflite.arrays import Shape
 from pytflite.jit.codegen.epilogue import Epilogue
@@ -13,11 +12,12 @@ from pytflite.jit.codegen.routine import (
     tile_start,
     unravel,
 )
+from pytflite.plain_data import plain_data
 
 _PART_SIZE = 4096  # elements
 
 
-@dataclass(frozen=True)
+@plain_data()
 class Elementwise(Routine):
     """Loads `source` a vector at a time along its last axis. The epilogue does all the rest."""
 

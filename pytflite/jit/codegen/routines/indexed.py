@@ -1,13 +1,12 @@
 """Elementwise loops that read or write at positions which come from data."""
 
-from dataclasses import dataclass
-
 from pytflite.jit.codegen.ir import Function, Index, Position, concatenate
 from pytflite.jit.codegen.routine import Argument
 from pytflite.jit.codegen.routines.elementwise import Elementwise
+from pytflite.plain_data import plain_data
 
 
-@dataclass(frozen=True)
+@plain_data()
 class Indexed(Elementwise):
     """Each of the `indices`, times its stride, is added to a position. None is checked here."""
 
@@ -18,7 +17,7 @@ class Indexed(Elementwise):
         return sum(terms, start=0)
 
 
-@dataclass(frozen=True)
+@plain_data()
 class Gather(Indexed):
     """The indices move what is read."""
 
@@ -37,7 +36,7 @@ class Gather(Indexed):
         self.epilogue.emit(concatenate(pieces), at)
 
 
-@dataclass(frozen=True)
+@plain_data()
 class Scatter(Indexed):
     """The indices move the one store. They do not change along the last axis."""
 

@@ -1,18 +1,18 @@
 """The matrix product for weights of four bits, which are widened only in registers."""
 
 import math
-from dataclasses import dataclass
 
 from pytflite.jit.codegen.ir import F32, I8, I16, I32, U16, Function, Position, Value
 from pytflite.jit.codegen.routine import Argument
 from pytflite.jit.codegen.routines.product import MatrixProduct
 from pytflite.jit.codegen.target import PAIR_DOT
 from pytflite.jit.codegen.vector.real import widen_half
+from pytflite.plain_data import plain_data
 
 _STEPS_IN_16_BITS = 8  # each adds two products of at most 255 * 8
 
 
-@dataclass(frozen=True)
+@plain_data()
 class NibbleProduct(MatrixProduct):
     """Each tap is a stretch of the row whose sums are exact. Any `scales` then make them real.
 

@@ -6,7 +6,7 @@ step broadcasts one lane's worth of each pixel's inputs and multiplies it by vec
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import NamedTuple
 
 from pytflite.arrays import Shape
@@ -21,9 +21,11 @@ from pytflite.jit.codegen.routine import (
     unravel,
 )
 from pytflite.jit.codegen.target import Dot
+from pytflite.plain_data import plain_data
 
 _MOST_UNROLLED_SUMS = 16  # with more, unrolling makes LLVM spill them from the registers
 _MOST_UNROLLED_STEPS = 4  # of an epilogue that is written out for each pixel of a tile
+_LONG_SUM = 64  # steps
 _SHORT_RUN = 16  # steps. An odd one after each tap's loop makes LLVM spill them too.
 _CACHE_LINE = 64
 
@@ -39,7 +41,7 @@ class Tile(NamedTuple):
         return length >= self.pixels and -length % self.pixels <= length // 24
 
 
-@dataclass(frozen=True)
+@plain_data()
 class MatrixProduct(Routine):
     """One part is a tile of pixels, taken through one chunk of one group's channels."""
 
@@ -154,9 +156,10 @@ class MatrixProduct(Routine):
     def _each_pixel(
         self, f: Function, tile: Position, sums: list[Value], vectors: int
     ) -> Iterator[tuple[list[Position], list[Value]]]:
-        """Each pixel and its sums. A long epilogue is a loop, which is much quicker to compile."""
+        """Each pixel and its sums. A loop compiles quicker, and costs little beside much work."""
         count, lanes = self.tile.pixels, self.lanes
-        if count == 1 or len(self.epilogue.steps) <= _MOST_UNROLLED_STEPS:
+        is_brief = math.prod(self.taps) * self.steps < _LONG_SUM
+        if count == 1 or (is_brief and len(self.epilogue.steps) <= _MOST_UNROLLED_STEPS):
             for p in range(count):
                 yield self._pixel(tile, p), sums[p * vectors :][:vectors]
             return
@@ -207,7 +210,7 @@ class MatrixProduct(Routine):
                 pointer.prefetch(self.weights.offset([*step, start + self.lookahead // size]))
 
     def broadcast(self, f: Function, at: list[Position]) -> Value:
-        inputs = self.input.load(f, at, self.dot.depth)
         if self.dot.depth == 1:
-            return inputs.splat(self.lanes)
-        return inputs.view(I32).splat(self.lanes).view(self.dot.input)
+            return self.input.load(f, at).splat(self.lanes)
+        address = self.input.pointer(f).moved(self.input.offset(at))
+        return replace(address, dtype=I32).load(0).splat(self.lanes).view(self.dot.input)

@@ -1,12 +1,11 @@
 """Looks for an index that is out of range, before any stage uses it as an offset."""
 
-from dataclasses import dataclass
-
 from pytflite.jit.codegen.ir import I64, U64, Function, Index
 from pytflite.jit.codegen.routine import Argument, Routine, report_fault
+from pytflite.plain_data import plain_data
 
 
-@dataclass(frozen=True)
+@plain_data()
 class RangeCheck(Routine):
     """Reports the first of `count` indices that does not lie in [`lowest`, `length`)."""
 

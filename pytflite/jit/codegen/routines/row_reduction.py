@@ -1,7 +1,6 @@
 """Reduces each row to one number: reductions along the last axis, and lone dot products."""
 
 import math
-from dataclasses import dataclass
 
 from pytflite.arrays import Shape
 from pytflite.jit.codegen.epilogue import Epilogue
@@ -13,9 +12,10 @@ from pytflite.jit.codegen.routine import (
     power_of_two_pieces,
     unravel,
 )
+from pytflite.plain_data import plain_data
 
 
-@dataclass(frozen=True)
+@plain_data()
 class RowReduction(Routine):
     """Keeps a vector of totals along a row, and then combines its lanes."""
 

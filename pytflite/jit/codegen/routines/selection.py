@@ -1,12 +1,12 @@
 """Finds the largest few numbers of each row, in order, with a heap."""
 
 import math
-from dataclasses import dataclass
 
 from pytflite.arrays import Shape
 from pytflite.jit.codegen.epilogue import Epilogue
 from pytflite.jit.codegen.ir import I64, Function, Index, Pointer, Value
 from pytflite.jit.codegen.routine import Argument, Routine, unravel
+from pytflite.plain_data import plain_data
 
 _LEAST, _GREATEST = -(2**63), 2**63 - 1
 
@@ -16,7 +16,7 @@ def heap_size(count: int) -> int:
     return 1 << count.bit_length()
 
 
-@dataclass(frozen=True)
+@plain_data()
 class Selection(Routine):
     """The heap holds the largest `count` so far, with the least of them at its root."""
 

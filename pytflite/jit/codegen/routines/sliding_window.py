@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from pytflite.arrays import Shape
 from pytflite.jit.codegen.epilogue import Epilogue
@@ -15,12 +14,13 @@ from pytflite.jit.codegen.routine import (
     tile_start,
 )
 from pytflite.kernels.base.window import Window
+from pytflite.plain_data import plain_data
 
 _MOST_UNROLLED_TAPS = 9
 _LONGEST_UNROLLED_ROW = 7
 
 
-@dataclass(frozen=True)
+@plain_data()
 class SlidingWindow(Routine):
     """One part is a row of the output, made in tiles of `pixels` by `vectors` of channels."""
 

@@ -5,18 +5,18 @@ which all of its inputs are zero. The other steps keep their order. With finite 
 are therefore those of the full product.
 """
 
-from dataclasses import dataclass
 from functools import reduce
 
 from pytflite.jit.codegen.ir import I32, U64, Function, Index, Pointer, Position, Value, concatenate
 from pytflite.jit.codegen.routine import ceil_div, power_of_two_pieces
 from pytflite.jit.codegen.routines.product import MatrixProduct
+from pytflite.plain_data import plain_data
 
 _STEPS_IN_A_MASK = 64
 MOST_STEPS = 256 * _STEPS_IN_A_MASK  # the masks are on the stack
 
 
-@dataclass(frozen=True)
+@plain_data()
 class SparseProduct(MatrixProduct):
     """It has one tap. A tile has a mask for each 64 steps, whose bits are those that it takes."""
 

@@ -6,13 +6,13 @@ the band's four rows of sums. Along a row the convolution stays direct.
 """
 
 import math
-from dataclasses import dataclass
 from functools import reduce
 
 from pytflite.arrays import Shape
 from pytflite.jit.codegen.epilogue import Epilogue
 from pytflite.jit.codegen.ir import F32, Function, Index, Position, Value, concatenate
 from pytflite.jit.codegen.routine import Argument, Routine, ceil_div, tile_start, unravel
+from pytflite.plain_data import plain_data
 
 TAPS, BAND, POINTS = 3, 4, 6
 # What each point takes of the filter's three rows, times a denominator that makes them whole.
@@ -23,7 +23,7 @@ LARGEST_SUM = 2**28 - 1  # in integers, since dividing by the denominator costs 
 _MOST_CANCELLATION = 2**8  # in floats
 
 
-@dataclass(frozen=True)
+@plain_data()
 class ToPoints(Routine):
     """One part is a band. A row is taken as one run, whatever its channels."""
 
@@ -50,7 +50,7 @@ class ToPoints(Routine):
                 self.points.store([image, band, point, start], value)
 
 
-@dataclass(frozen=True)
+@plain_data()
 class FromPoints(Routine):
     """One part is a band of the output. The last may have fewer rows.
 
