@@ -43,8 +43,8 @@ class Argument(NamedTuple):
 class Routine:
     """The description of one native function, with every shape and stride built in.
 
-    A subclass is a `plain_data` class of plain values. Its code may depend on nothing but those
-    fields and the target, because routines with the same `key` share code, on disk too.
+    A subclass is a `plain_data` class of plain values. Its code may depend on nothing but the
+    fields in its `repr` and the target, as routines with the same `key` share code, on disk too.
     """
 
     @property

@@ -57,14 +57,21 @@ class FillBorder(Operation):
     has_epilogue = False
 
     def launch(self, target: Target, epilogue: Epilogue[View]) -> Launch:
-        padded, inside = self.padded, self.inside
-        images, rows, width, channels = inside.shape
-        image_stride, row_stride, *_ = padded.strides
-        lead, gap, bind = inside.offset, row_stride - width * channels, Binder()
-        trail = image_stride - lead - rows * row_stride + gap
-        lanes = 4 * target.lanes // padded.dtype.itemsize
+        padded, inside, bind = self.padded, self.inside, Binder()
+        (images, rows, width, channels), (per_image, per_row, *_) = inside.shape, inside.strides
+        rows_at = inside.offset + np.arange(images)[:, None] * per_image + np.arange(rows) * per_row
+        starts, ends = np.append(0, rows_at + width * channels), np.append(rows_at, padded.size)
+        starts, ends = starts[starts < ends], ends[starts < ends]
+        lengths, widest = ends - starts, 4 * target.lanes // padded.dtype.itemsize
+        lanes = min(widest, floor_power_of_two(int(lengths.min())))
+        stretches = np.stack([starts, (lengths - 1) // lanes, ends - lanes], axis=1)
         routine = BorderFill(
-            images, rows, row_stride, lead, gap, trail, lanes, self.fill, bind(padded)
+            lanes,
+            bind(View.constant(stretches)),
+            bind(View.constant(np.array([self.fill], padded.dtype)).broadcast_to((1,))),
+            bind(padded.reshape((padded.size,))),
+            len(stretches),
+            int(lengths.sum()),
         )
         return Launch(routine, bind.views)
 
