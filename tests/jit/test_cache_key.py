@@ -46,8 +46,10 @@ def test_each_part_of_a_formula_is_in_its_key():
         replace(first, function=basic.offset),
         replace(first, constants=(0, np.float32(0.1))),
         replace(first, takes_table=True),
+        replace(first, result=np.dtype(np.int8)),
+        replace(first, result=np.dtype(np.uint8)),
     ]
-    assert len({repr(each) for each in (first, *others)}) == 4
+    assert len({repr(each) for each in (first, *others)}) == 6
 
 
 def imported_files(path):

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pytflite.jit.codegen.ir import Pointer, Value
+from pytflite.jit.codegen.ir import DType, Pointer, Value
 
 
 @dataclass(frozen=True, repr=False)
@@ -23,16 +23,19 @@ class Formula:
     function: Callable[..., Value]
     constants: tuple[Any, ...] = ()
     takes_table: bool = False  # its last operand is passed as a pointer, not loaded
+    result: DType | None = None  # to which the function's value is converted
 
     def __post_init__(self) -> None:
         _full_name(self.function)
         object.__setattr__(self, "constants", _plain(self.constants))
 
     def __repr__(self) -> str:
-        return f"{_full_name(self.function)}{self.constants}{' of a table' * self.takes_table}"
+        table, result = " of a table" * self.takes_table, self.result and self.result.str
+        return f"{_full_name(self.function)}{self.constants}{table} as {result}"
 
     def __call__(self, *operands: Value | Pointer) -> Value:
-        return self.function(*operands, *self.constants)
+        value = self.function(*operands, *self.constants)
+        return value if self.result is None else value.astype(self.result)
 
 
 def formula(function: Callable[..., Value], *constants: Any) -> Formula:

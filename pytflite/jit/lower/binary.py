@@ -113,8 +113,10 @@ def _(kernel: Binary, node: Node, builder: Builder) -> None:
             result = _plain(builder, Plain(how.function), *_on_common_scale(builder, how, a, b))
         case ShiftedSum():
             only_if(max(how.right_shifts) < 31, "its scales are too far apart")
-            total = builder.apply(formula(_shifted_sum, *how.right_shifts, how.sign), a, b)
-            result = builder.apply(formula(basic.clamp, how.low, how.high), total)
+            total = builder.apply(
+                formula(_shifted_sum, *how.right_shifts, how.sign), a, b, dtype=I32
+            )
+            result = builder.apply(formula(basic.clamp, how.low, how.high), total, dtype=dtype)
         case MultipliedSum():
             step = formula(_multiplied_sum, how.zero_points, how.multipliers, how.shift)
             total = builder.apply(step, a, b, dtype=I32)

@@ -54,9 +54,10 @@ def _quantize_rows(
         zero_points = zero_points or LazyArray.constant(0, I32)
         zero_points = builder.apply(formula(basic.offset, I32, 128), zero_points)
     elif dtype == I16:
+        steps = builder.apply(formula(basic.convert, I16), steps, dtype=I16)
         if zero_points:
-            steps = builder.apply(formula(basic.subtract), steps, zero_points)
-        steps, zero_points = builder.apply(formula(basic.convert, I16), steps, dtype=I16), None
+            zero_points = builder.apply(formula(basic.convert, I16), zero_points, dtype=I16)
+            steps, zero_points = builder.apply(formula(basic.subtract), steps, zero_points), None
     return QuantizedRows(steps, zero_points, scales)
 
 

@@ -182,9 +182,11 @@ def _round_twice(builder: Builder, sums: LazyArray, rescale: Rescale) -> LazyArr
     if rescale.ties_up.any():
         parts = (LazyArray.constant(part, I32) for part in (rescale.mantissa, rescale.exponent))
         ties_up = LazyArray.constant(rescale.ties_up, U8)
-        return builder.apply(formula(fixed_point.round_twice_with_ties), sums, *parts, ties_up)
+        return builder.apply(
+            formula(fixed_point.round_twice_with_ties), sums, *parts, ties_up, dtype=I32
+        )
     if rescale.mantissa.size == 1:
         step = formula(fixed_point.round_twice_by, rescale.mantissa.item(), rescale.exponent.item())
-        return builder.apply(step, sums)
+        return builder.apply(step, sums, dtype=I32)
     operands = LazyArray.constant(rescale.mantissa, I32), LazyArray.constant(rescale.exponent, I32)
-    return builder.apply(formula(fixed_point.round_twice), sums, *operands)
+    return builder.apply(formula(fixed_point.round_twice), sums, *operands, dtype=I32)

@@ -154,7 +154,11 @@ class Builder:
         table: View | None = None,
         dtype: DType | None = None,
     ) -> LazyArray:
-        """An elementwise step over operands that broadcast. It may read at will from a `table`."""
+        """An elementwise step over operands that broadcast. It may read at will from a `table`.
+
+        Its result is converted to `dtype`, or to the first operand's type. So the next step gets
+        the same values whether it is fused with this one or reads them from memory.
+        """
         shape = np.broadcast_shapes(*(operand.shape for operand in operands))
         repeated, *others = operands
         if repeated.regrouped and not table and all(math.prod(x.shape) == 1 for x in others):
@@ -179,9 +183,11 @@ class Builder:
                 references.append(self.view(array).broadcast_to(shape))
         if table:
             references.append(table.broadcast_to(shape))
-            step = replace(step, takes_table=True)
-        stage.epilogue.steps.append((step, references))
-        return LazyArray(shape, dtype or operands[0].dtype, stage, len(stage.epilogue.steps))
+        dtype = dtype or operands[0].dtype
+        stage.epilogue.steps.append(
+            (replace(step, takes_table=bool(table), result=dtype), references)
+        )
+        return LazyArray(shape, dtype, stage, len(stage.epilogue.steps))
 
     def pad(self, array: LazyArray, widths: Sequence[tuple[int, int]], value: float) -> LazyArray:
         """As NumPy's pad, but nothing is written until the result is asked for in memory."""
