@@ -16,7 +16,8 @@ from pytflite.jit.lower.planes import equal_plane
 from pytflite.jit.lower.requantize import apply_rescale, requantize
 from pytflite.jit.lower.tables import look_up
 from pytflite.jit.lower.vector_loops import either, vector_product, vector_total
-from pytflite.jit.plan.builder import Builder, LazyArray
+from pytflite.jit.plan.builder import Builder
+from pytflite.jit.plan.lazy_array import LazyArray
 from pytflite.kernels.elementwise import binary_unscaled
 from pytflite.kernels.elementwise.binary import Binary, squared_difference
 from pytflite.kernels.elementwise.binary_formulas import (

@@ -19,7 +19,8 @@ from pytflite.jit.lower.dispatch import only_if
 from pytflite.jit.lower.hybrid import quantize_rows, scale_sums
 from pytflite.jit.lower.linear_map import BoundedInput, LinearMap
 from pytflite.jit.lower.requantize import requantize, requantize_channels
-from pytflite.jit.plan.builder import Builder, LazyArray
+from pytflite.jit.plan.builder import Builder
+from pytflite.jit.plan.lazy_array import LazyArray
 from pytflite.jit.plan.views import View
 from pytflite.kernels.linear.weighted_sums import HybridMethod
 from pytflite.kernels.recurrent.operands import State

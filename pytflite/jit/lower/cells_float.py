@@ -9,7 +9,8 @@ from pytflite.jit.codegen.reducer import Reducer
 from pytflite.jit.codegen.vector import basic, real
 from pytflite.jit.lower.cells import Gates, float_sums
 from pytflite.jit.lower.reduce_axes import reduce_axes
-from pytflite.jit.plan.builder import Builder, LazyArray
+from pytflite.jit.plan.builder import Builder
+from pytflite.jit.plan.lazy_array import LazyArray
 from pytflite.kernels.recurrent.lstm_float import VARIANCE_FLOOR, FloatLstmCell
 from pytflite.kernels.recurrent.rnn import RnnCell
 from pytflite.runtime.node import Node

@@ -10,7 +10,8 @@ from pytflite.jit.codegen.vector import fixed_point, tables
 from pytflite.jit.lower.cells import Gates, requantized_sums, with_arrays
 from pytflite.jit.lower.cells_layer_norm import layer_norm
 from pytflite.jit.lower.requantize import apply_rescale, requantize
-from pytflite.jit.plan.builder import Builder, LazyArray
+from pytflite.jit.plan.builder import Builder
+from pytflite.jit.plan.lazy_array import LazyArray
 from pytflite.jit.plan.views import View
 from pytflite.kernels.base.activation_functions import (
     FRACTION_BITS,

@@ -14,7 +14,8 @@ from pytflite.jit.codegen.vector.fixed_point import (
 from pytflite.jit.lower.cells import with_arrays
 from pytflite.jit.lower.dispatch import only_if
 from pytflite.jit.lower.requantize import requantize
-from pytflite.jit.plan.builder import Builder, LazyArray
+from pytflite.jit.plan.builder import Builder
+from pytflite.jit.plan.lazy_array import LazyArray
 from pytflite.jit.plan.operations import ReduceRows
 from pytflite.kernels.recurrent.layer_norm import EXTRA_BITS, FixedPointLayerNorm
 from pytflite.numerics.inverse_sqrt import HALF_ROOT_TWO, ITERATION_ONE

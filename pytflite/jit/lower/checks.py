@@ -2,7 +2,8 @@
 
 from pytflite.jit.codegen.formula import formula
 from pytflite.jit.codegen.ir import U8, Value
-from pytflite.jit.plan.builder import Builder, LazyArray
+from pytflite.jit.plan.builder import Builder
+from pytflite.jit.plan.lazy_array import LazyArray
 from pytflite.jit.plan.operations import CheckRange
 from pytflite.jit.plan.program import Fault
 from pytflite.kernels.base.index_checks import out_of_range

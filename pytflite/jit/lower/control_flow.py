@@ -12,7 +12,8 @@ from pytflite.jit.codegen.ir import I32, U8, Value
 from pytflite.jit.lower.dispatch import Declined, lower, lower_node, only_if
 from pytflite.jit.lower.splice import Lowering, splice_lowerings
 from pytflite.jit.plan import control
-from pytflite.jit.plan.builder import Builder, LazyArray
+from pytflite.jit.plan.builder import Builder
+from pytflite.jit.plan.lazy_array import LazyArray
 from pytflite.jit.plan.views import View, memory_type
 from pytflite.kernels.stateful.control_flow import Branching, Composite, If, While, prepare_callee
 from pytflite.runtime.budget import Budget

@@ -11,7 +11,8 @@ from pytflite.jit.codegen.vector import real
 from pytflite.jit.lower.checks import checked_indices
 from pytflite.jit.lower.dispatch import lower
 from pytflite.jit.lower.indexing import take
-from pytflite.jit.plan.builder import Builder, LazyArray
+from pytflite.jit.plan.builder import Builder
+from pytflite.jit.plan.lazy_array import LazyArray
 from pytflite.jit.plan.recipes import StoredBytes
 from pytflite.jit.plan.views import View
 from pytflite.kernels.indexing.embedding import EmbeddingLookup

@@ -12,7 +12,8 @@ from pytflite.jit.codegen.reducer import Reducer
 from pytflite.jit.codegen.vector import basic
 from pytflite.jit.codegen.vector.fixed_point import clamp_narrow, round_to_even, round_to_integer
 from pytflite.jit.lower.reduce_axes import reduce_axes
-from pytflite.jit.plan.builder import Builder, LazyArray
+from pytflite.jit.plan.builder import Builder
+from pytflite.jit.plan.lazy_array import LazyArray
 from pytflite.kernels.linear.weighted_sums import HybridMethod
 from pytflite.numerics.hybrid import LEAST_RANGE
 

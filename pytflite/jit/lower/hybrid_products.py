@@ -16,7 +16,8 @@ from pytflite.jit.lower.dispatch import only_if
 from pytflite.jit.lower.hybrid import quantize_rows, scale_sums
 from pytflite.jit.lower.layouts import materialize, materialize_padded
 from pytflite.jit.lower.linear_map import BoundedInput, LinearMap
-from pytflite.jit.plan.builder import Builder, LazyArray
+from pytflite.jit.plan.builder import Builder
+from pytflite.jit.plan.lazy_array import LazyArray
 from pytflite.jit.plan.product import MultiplyNibbles, choose_nibble_tile
 from pytflite.jit.plan.recipes import PackedNibbles, PackedScales, RowSums
 from pytflite.kernels.linear.weighted_sums import (

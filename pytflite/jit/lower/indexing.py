@@ -7,8 +7,9 @@ from pytflite.jit.codegen.ir import I64, Value
 from pytflite.jit.lower.checks import checked_indices, checked_range
 from pytflite.jit.lower.dispatch import lower, only_if
 from pytflite.jit.lower.move import lower_move
-from pytflite.jit.plan.builder import Builder, LazyArray
+from pytflite.jit.plan.builder import Builder
 from pytflite.jit.plan.indexed import Displacement, ReadAt, WriteAt
+from pytflite.jit.plan.lazy_array import LazyArray
 from pytflite.jit.plan.program import Fault
 from pytflite.jit.plan.views import View
 from pytflite.kernels.indexing.gather import Gather, GatherNd

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from pytflite.jit.codegen.ir import DType
 from pytflite.jit.lower.dispatch import only_if
-from pytflite.jit.plan.builder import Builder, LazyArray
+from pytflite.jit.plan.builder import Builder
+from pytflite.jit.plan.lazy_array import LazyArray
 from pytflite.jit.plan.operations import FillBorder
 from pytflite.jit.plan.views import View
 from pytflite.kernels.base.window import Window

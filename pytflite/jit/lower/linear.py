@@ -14,7 +14,8 @@ from pytflite.jit.lower.dispatch import lower, only_if
 from pytflite.jit.lower.hybrid_products import hybrid_sums, keeps_nibbles, nibble_sums
 from pytflite.jit.lower.linear_map import BoundedInput, LinearMap, Origin
 from pytflite.jit.lower.requantize import requantize, requantize_channels
-from pytflite.jit.plan.builder import Builder, LazyArray
+from pytflite.jit.plan.builder import Builder
+from pytflite.jit.plan.lazy_array import LazyArray
 from pytflite.jit.plan.recipes import plain_weights
 from pytflite.kernels.linear.conv import Conv2D, DepthwiseConv2D
 from pytflite.kernels.linear.fully_connected import FullyConnected

@@ -14,7 +14,8 @@ from pytflite.jit.codegen.vector import basic
 from pytflite.jit.lower.layouts import absorb_pad, materialize, materialize_padded, patches_of
 from pytflite.jit.lower.requantize import IN_FLOAT32
 from pytflite.jit.lower.winograd import fits_winograd, winograd_sums
-from pytflite.jit.plan.builder import Builder, LazyArray
+from pytflite.jit.plan.builder import Builder
+from pytflite.jit.plan.lazy_array import LazyArray
 from pytflite.jit.plan.operations import ReduceRows, ReduceWindows
 from pytflite.jit.plan.product import (
     Multiply,

@@ -12,7 +12,8 @@ from pytflite.jit.lower.layouts import materialize
 from pytflite.jit.lower.linear import linear
 from pytflite.jit.lower.linear_map import LinearMap
 from pytflite.jit.lower.requantize import requantize
-from pytflite.jit.plan.builder import Builder, LazyArray
+from pytflite.jit.plan.builder import Builder
+from pytflite.jit.plan.lazy_array import LazyArray
 from pytflite.jit.plan.operations import ReduceRows
 from pytflite.jit.plan.product import (
     MultiplyStacks,

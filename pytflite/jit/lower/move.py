@@ -8,7 +8,8 @@ import numpy as np
 from pytflite.arrays import Array, Shape
 from pytflite.jit.lower.dispatch import lower, only_if, takes_complex
 from pytflite.jit.lower.tables import look_up
-from pytflite.jit.plan.builder import Builder, LazyArray
+from pytflite.jit.plan.builder import Builder
+from pytflite.jit.plan.lazy_array import LazyArray
 from pytflite.jit.plan.views import View, memory_type
 from pytflite.kernels.base.move import Move
 from pytflite.kernels.movement.concatenate import Concatenation

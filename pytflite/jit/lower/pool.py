@@ -8,7 +8,8 @@ from pytflite.jit.codegen.reducer import Reducer
 from pytflite.jit.codegen.vector import basic, fixed_point
 from pytflite.jit.lower.dispatch import lower, only_if
 from pytflite.jit.lower.layouts import materialize_padded
-from pytflite.jit.plan.builder import Builder, LazyArray
+from pytflite.jit.plan.builder import Builder
+from pytflite.jit.plan.lazy_array import LazyArray
 from pytflite.jit.plan.operations import ReduceWindows
 from pytflite.kernels.reduction.pool import AveragePool, MaxPool, Pool, cells_inside
 from pytflite.runtime.node import Node

@@ -8,7 +8,8 @@ from pytflite.jit.lower.cells_integer import CompiledIntegerLstm
 from pytflite.jit.lower.dispatch import Declined, lower, only_if
 from pytflite.jit.lower.svdf import svdf_step
 from pytflite.jit.plan import control
-from pytflite.jit.plan.builder import Builder, LazyArray
+from pytflite.jit.plan.builder import Builder
+from pytflite.jit.plan.lazy_array import LazyArray
 from pytflite.jit.plan.views import View
 from pytflite.kernels.recurrent.lstm import Lstm
 from pytflite.kernels.recurrent.lstm_float import FloatLstmCell

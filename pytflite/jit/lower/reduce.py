@@ -13,7 +13,8 @@ from pytflite.jit.codegen.vector import basic
 from pytflite.jit.lower.dispatch import lower, only_if
 from pytflite.jit.lower.reduce_axes import reduce_axes
 from pytflite.jit.lower.requantize import requantize
-from pytflite.jit.plan.builder import Builder, LazyArray
+from pytflite.jit.plan.builder import Builder
+from pytflite.jit.plan.lazy_array import LazyArray
 from pytflite.jit.plan.views import memory_type
 from pytflite.kernels.base.tensor_types import QUANTIZED
 from pytflite.kernels.reduction.reduce import (

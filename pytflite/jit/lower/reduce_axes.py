@@ -5,7 +5,8 @@ from collections.abc import Collection
 
 from pytflite.arrays import Array
 from pytflite.jit.codegen.reducer import Reducer
-from pytflite.jit.plan.builder import Builder, LazyArray
+from pytflite.jit.plan.builder import Builder
+from pytflite.jit.plan.lazy_array import LazyArray
 from pytflite.jit.plan.operations import ReduceRows, ReduceWindows
 from pytflite.jit.plan.views import View
 from pytflite.kernels.base.window import Span

@@ -11,7 +11,8 @@ from pytflite.jit.codegen.ir import F32, F64, I32, I64, U8, DType, Value
 from pytflite.jit.codegen.vector import basic, fixed_point
 from pytflite.jit.lower.dispatch import only_if
 from pytflite.jit.lower.float_lines import BASE, FloatLines, float_lines
-from pytflite.jit.plan.builder import Builder, LazyArray
+from pytflite.jit.plan.builder import Builder
+from pytflite.jit.plan.lazy_array import LazyArray
 from pytflite.numerics.fixed_point import narrow_mantissa
 from pytflite.numerics.rescale import (
     FLOAT32_LIMIT,

@@ -8,7 +8,8 @@ from pytflite.arrays import Array
 from pytflite.jit.codegen.formula import formula
 from pytflite.jit.codegen.ir import F32, F64, I32, I64, U8, Index, Pointer, Value
 from pytflite.jit.lower.dispatch import lower
-from pytflite.jit.plan.builder import Builder, LazyArray
+from pytflite.jit.plan.builder import Builder
+from pytflite.jit.plan.lazy_array import LazyArray
 from pytflite.jit.plan.views import View
 from pytflite.kernels.movement.resize import ResizeBilinear, ResizeNearest
 from pytflite.numerics.rescale import Rounding

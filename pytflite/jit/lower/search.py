@@ -12,8 +12,9 @@ from pytflite.jit.codegen.reducer import Reducer
 from pytflite.jit.codegen.vector import basic
 from pytflite.jit.lower.dispatch import lower, only_if
 from pytflite.jit.lower.reduce_axes import reduce_axes
-from pytflite.jit.plan.builder import Builder, LazyArray
+from pytflite.jit.plan.builder import Builder
 from pytflite.jit.plan.indexed import Displacement, ReadAt, SelectLargest
+from pytflite.jit.plan.lazy_array import LazyArray
 from pytflite.kernels.indexing.search import TopK
 from pytflite.kernels.reduction.arg_min_max import ArgExtreme, ArgMin
 from pytflite.runtime.node import Node

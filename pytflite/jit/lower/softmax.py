@@ -17,7 +17,8 @@ from pytflite.jit.codegen.vector.fixed_point import (
 )
 from pytflite.jit.lower.dispatch import lower, only_if
 from pytflite.jit.lower.reduce_axes import reduce_axes
-from pytflite.jit.plan.builder import Builder, LazyArray
+from pytflite.jit.plan.builder import Builder
+from pytflite.jit.plan.lazy_array import LazyArray
 from pytflite.jit.plan.views import View
 from pytflite.kernels.reduction.softmax import SUM_INTEGER_BITS, LogSoftmax, Softmax
 from pytflite.numerics.int16_lut import lut_lookup

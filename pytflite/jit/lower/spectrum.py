@@ -10,7 +10,8 @@ from pytflite.jit.codegen.target import DOUBLE_DOT
 from pytflite.jit.lower.dispatch import lower, only_if, takes_complex
 from pytflite.jit.lower.layouts import materialize
 from pytflite.jit.lower.linear_map import BoundedInput, LinearMap
-from pytflite.jit.plan.builder import Builder, LazyArray
+from pytflite.jit.plan.builder import Builder
+from pytflite.jit.plan.lazy_array import LazyArray
 from pytflite.jit.plan.views import View
 from pytflite.kernels.base.window import Span
 from pytflite.kernels.signal.spectrogram import Rfft2d

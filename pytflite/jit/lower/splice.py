@@ -9,8 +9,9 @@ from functools import partial
 
 from pytflite.jit.lower.checks import checked_range
 from pytflite.jit.lower.dispatch import require_plain
-from pytflite.jit.plan.builder import Builder, LazyArray
+from pytflite.jit.plan.builder import Builder
 from pytflite.jit.plan.indexed import Displacement, WriteAt
+from pytflite.jit.plan.lazy_array import LazyArray
 from pytflite.jit.plan.program import Fault
 from pytflite.jit.plan.views import View
 from pytflite.kernels.movement.concatenate import NEGATIVE_PLACE, Concatenation

@@ -10,7 +10,8 @@ from pytflite.jit.codegen.vector import basic
 from pytflite.jit.lower.cells import float_sums, requantized_sums, state_memory
 from pytflite.jit.lower.cells_float import activation_of
 from pytflite.jit.lower.requantize import requantize
-from pytflite.jit.plan.builder import Builder, LazyArray
+from pytflite.jit.plan.builder import Builder
+from pytflite.jit.plan.lazy_array import LazyArray
 from pytflite.jit.plan.operations import ReduceRows
 from pytflite.jit.plan.views import View
 from pytflite.kernels.recurrent.svdf import FloatSvdfCell, IntegerSvdfCell, SvdfCell

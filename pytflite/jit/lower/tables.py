@@ -3,7 +3,8 @@
 from pytflite.arrays import Array
 from pytflite.jit.codegen.formula import formula
 from pytflite.jit.codegen.vector import tables
-from pytflite.jit.plan.builder import Builder, LazyArray
+from pytflite.jit.plan.builder import Builder
+from pytflite.jit.plan.lazy_array import LazyArray
 from pytflite.jit.plan.views import View
 
 

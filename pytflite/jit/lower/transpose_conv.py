@@ -9,7 +9,8 @@ from pytflite.arrays import Array
 from pytflite.jit.lower.dispatch import lower, only_if
 from pytflite.jit.lower.linear import linear
 from pytflite.jit.lower.linear_map import LinearMap
-from pytflite.jit.plan.builder import Builder, LazyArray
+from pytflite.jit.plan.builder import Builder
+from pytflite.jit.plan.lazy_array import LazyArray
 from pytflite.jit.plan.views import View
 from pytflite.kernels.base.window import Span
 from pytflite.kernels.linear.transpose_conv import MediaPipeTransposeConv, TransposeConv

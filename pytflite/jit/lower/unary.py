@@ -15,7 +15,8 @@ from pytflite.jit.lower.dispatch import NO_VECTOR_FORM, lower, only_if, takes_co
 from pytflite.jit.lower.requantize import requantize
 from pytflite.jit.lower.tables import look_up
 from pytflite.jit.lower.vector_loops import either
-from pytflite.jit.plan.builder import Builder, LazyArray
+from pytflite.jit.plan.builder import Builder
+from pytflite.jit.plan.lazy_array import LazyArray
 from pytflite.jit.plan.views import memory_type
 from pytflite.kernels.base.tensor_types import QUANTIZED
 from pytflite.kernels.base.unary import Unary

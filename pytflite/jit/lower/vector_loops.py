@@ -6,7 +6,8 @@ from pytflite.arrays import Array
 from pytflite.jit.codegen.formula import formula
 from pytflite.jit.codegen.ir import I16, I32, U8, DType, Value
 from pytflite.jit.codegen.vector import basic, fixed_point
-from pytflite.jit.plan.builder import Builder, LazyArray
+from pytflite.jit.plan.builder import Builder
+from pytflite.jit.plan.lazy_array import LazyArray
 from pytflite.kernels.elementwise.binary_vector_loops import VectorProduct, VectorSum
 
 Term = tuple[int, int, int]  # a zero point, a shift to the left, and a mantissa

@@ -12,7 +12,8 @@ from pytflite.jit.codegen.routines import winograd
 from pytflite.jit.codegen.routines.winograd import BAND, POINTS
 from pytflite.jit.codegen.target import Dot
 from pytflite.jit.lower.layouts import materialize_padded, patches_of
-from pytflite.jit.plan.builder import Builder, LazyArray
+from pytflite.jit.plan.builder import Builder
+from pytflite.jit.plan.lazy_array import LazyArray
 from pytflite.jit.plan.product import choose_tile, row_of
 from pytflite.jit.plan.recipes import Mixes
 from pytflite.jit.plan.views import View

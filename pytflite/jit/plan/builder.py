@@ -6,14 +6,12 @@ elementwise step joins the epilogue of the stage that makes its operand, where i
 
 import math
 from bisect import bisect_left
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import accumulate
-from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from pytflite.arrays import Shape
 from pytflite.format.records import ABSENT
@@ -21,9 +19,10 @@ from pytflite.jit.codegen.epilogue import Epilogue
 from pytflite.jit.codegen.formula import Formula
 from pytflite.jit.codegen.ir import DType
 from pytflite.jit.codegen.target import Target
+from pytflite.jit.plan.elementwise import Read
 from pytflite.jit.plan.launch import Launch, Operation
+from pytflite.jit.plan.lazy_array import LazyArray, OpenStage, Padding, Rearranged
 from pytflite.jit.plan.lifetimes import carry_in_place, drop_final_copies
-from pytflite.jit.plan.operations import Read
 from pytflite.jit.plan.program import DerivedBuffer, TensorBuffer
 from pytflite.jit.plan.recipes import Recipe
 from pytflite.jit.plan.views import Block, View, dense_strides, memory_type
@@ -33,67 +32,6 @@ from pytflite.runtime.tensor import Storage, Tensor
 # LLVM's time grows faster than a routine does, so these bound every routine.
 _LONGEST_EPILOGUE = 24
 _MOST_STORES = 8  # after that a value is stored once, and copied from there
-
-
-@dataclass(eq=False)
-class OpenStage:
-    """A stage whose epilogue can still take steps and stores."""
-
-    position: int
-    shape: Shape
-    operation: Operation
-    epilogue: Epilogue[View] = field(default_factory=Epilogue)
-
-
-@dataclass(eq=False)
-class LazyArray:
-    """An array that the program will compute, and that need never be in memory.
-
-    It is a value in the epilogue of a `stage`, or a `view` of memory, or both. With neither,
-    nothing has yet asked for it, and it is the `padding` of another array or is `regrouped`: it has
-    the elements of a view, in their order, but its axes are not the view's.
-    """
-
-    shape: Shape
-    dtype: DType
-    stage: OpenStage | None = None
-    number: int = 0  # among the values of that stage's epilogue
-    view: View | None = None
-    padding: "Padding | None" = None
-    regrouped: View | None = None
-    forms: dict[Hashable, Any] = field(default_factory=dict)  # what lowering has made of it
-
-    @classmethod
-    def at(cls, view: View) -> "LazyArray":
-        return cls(view.shape, view.dtype, view=view)
-
-    @classmethod
-    def regroup(cls, view: View, shape: Shape) -> "LazyArray":
-        """The elements of a view in another shape. Any copy that this takes is put off."""
-        picked = view if view.shape == shape else view.pick(shape, dense_strides(shape)) or view
-        if picked.shape == shape:
-            return cls.at(picked)
-        return cls(shape, view.dtype, regrouped=picked)
-
-    @classmethod
-    def constant(cls, values: ArrayLike, dtype: DType | None = None) -> "LazyArray":
-        array = np.asarray(values)
-        return cls.at(View.constant(array.astype(dtype or array.dtype)))
-
-    @property
-    def ready_at(self) -> float:
-        """The position of the stage after which it can be read."""
-        if self.stage:
-            return self.stage.position
-        return self.view.block.written_at if self.view else math.inf
-
-
-class Padding(NamedTuple):
-    """How an array is to be made by padding another. A convolution can do without making it."""
-
-    source: LazyArray
-    widths: Sequence[tuple[int, int]]
-    value: float
 
 
 class Builder:
@@ -167,11 +105,18 @@ class Builder:
             once = self.apply(step, LazyArray.at(view.unrepeated()), *others, dtype=dtype)
             return LazyArray.regroup(self.view(once).broadcast_to(view.shape), shape)
         is_table_ready = table is None or table.block.written_at < 0
+        if (
+            is_table_ready
+            and not (table and table.shape)
+            and (found := self._bases(operands, shape))
+        ):
+            bases, how = found
+            base = self.apply(step, *bases, table=table, dtype=dtype)
+            result = LazyArray.regroup(self.view(base).restride(how.shape, how.strides), shape)
+            return replace(result, rearranged=how._replace(base=base))
         stage, streamed = self._stage_to_join(operands, shape) if is_table_ready else None, None
         if stage is None:  # a new stage reads the largest operand, and the step joins that
-            for operand in operands:
-                self.view(operand)
-            streamed = max(operands, key=lambda operand: math.prod(operand.shape))
+            streamed = max(operands, key=lambda x: (math.prod(x.shape), self.view(x).is_strided))
             stage = self._read(self.view(streamed).broadcast_to(shape))
         references: list[int | View] = []
         for array in operands:
@@ -196,8 +141,12 @@ class Builder:
 
     def store(self, array: LazyArray, destination: View) -> None:
         """Write an array as early as can be, converting it to the destination's type."""
+        how = array.rearranged if array.shape == destination.shape else None
+        if how and (lined_up := how.lined_up(destination)):
+            array, destination = how.base, lined_up
         stage = array.stage
-        if stage and array.shape == destination.shape and len(stage.epilogue.stores) < _MOST_STORES:
+        if stage and array.shape == destination.shape and stage.destinations < _MOST_STORES:
+            stage.destinations += 1
             self._add_store(stage, array.number, destination)
         elif array.regrouped and array.shape == destination.shape and destination.is_dense:
             self.copy(array.regrouped, destination.reshape(array.regrouped.shape))
@@ -235,14 +184,17 @@ class Builder:
     def reshape(self, array: LazyArray, shape: Shape) -> LazyArray:
         if array.shape == shape:
             return array
-        return LazyArray.regroup(array.regrouped or self.view(array), shape)
+        result = LazyArray.regroup(array.regrouped or self.view(array), shape)
+        result.rearranged = Rearranged.of(array, shape, dense_strides(shape))
+        return result
 
     def pick(self, array: LazyArray, shape: Shape, strides: Shape, offset: int) -> LazyArray:
         """What a strided view of the array would show, if the array were dense."""
         picked = (array.regrouped or self.view(array)).pick(shape, strides, offset)
-        return LazyArray.regroup(
-            picked or self.dense(array).restride(shape, strides, offset), shape
-        )
+        picked = picked or self.dense(array).restride(shape, strides, offset)
+        result = LazyArray.regroup(picked, shape)
+        result.rearranged = None if offset else Rearranged.of(array, shape, strides)
+        return result
 
     def finish(self, needed: Iterable[Tensor]) -> list[Launch]:
         """The launches that leave the `needed` results in their tensors."""
@@ -291,6 +243,34 @@ class Builder:
         # A routine must not read what it writes.
         others = (array for array in operands if array.stage is not stage)
         return stage if all(array.ready_at < stage.position for array in others) else None
+
+    def _bases(
+        self, operands: Sequence[LazyArray], shape: Shape
+    ) -> tuple[list[LazyArray], Rearranged] | None:
+        """If the last operand to be ready is rearranged: all of them in its base's shape, and how.
+
+        It is None unless a step on those would join the base's stage.
+        """
+
+        def readiness(array: LazyArray) -> tuple[float, bool]:
+            return (
+                (array.rearranged.base.ready_at, True)
+                if array.rearranged
+                else (array.ready_at, False)
+            )
+
+        last = max(operands, key=readiness)
+        if (how := last.rearranged) is None or last.shape != shape:
+            return None
+        bases = []
+        for array in operands:
+            if array.shape == shape and array.rearranged and array.rearranged.is_like(how):
+                bases.append(array.rearranged.base)
+            elif lined_up := how.lined_up(self.view(array).broadcast_to(shape)):
+                bases.append(LazyArray.at(lined_up))
+            else:
+                return None
+        return (bases, how) if self._stage_to_join(bases, how.base.shape) else None
 
     def _read(self, source: View) -> OpenStage:
         self.produce(source.shape, source.dtype, Read(source))

@@ -9,8 +9,8 @@ from pytflite.jit.codegen.ir import I64
 from pytflite.jit.codegen.routines.indexed import Gather, Indexed, Scatter
 from pytflite.jit.codegen.routines.selection import Selection, heap_size
 from pytflite.jit.codegen.target import Target
+from pytflite.jit.plan.elementwise import elementwise_lanes
 from pytflite.jit.plan.launch import Binder, Launch, Operation
-from pytflite.jit.plan.operations import elementwise_lanes
 from pytflite.jit.plan.views import AxisMerger, View
 
 

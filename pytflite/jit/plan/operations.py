@@ -1,4 +1,4 @@
-"""The operations other than the matrix product, and how each fits its routine to its views."""
+"""Reductions, borders and checks, and how each fits its routine to its views."""
 
 from dataclasses import dataclass, replace
 
@@ -8,7 +8,6 @@ from pytflite.jit.codegen.epilogue import Epilogue
 from pytflite.jit.codegen.reducer import Reducer
 from pytflite.jit.codegen.routine import ceil_div, floor_power_of_two
 from pytflite.jit.codegen.routines.border import BorderFill
-from pytflite.jit.codegen.routines.elementwise import Elementwise
 from pytflite.jit.codegen.routines.range_check import RangeCheck
 from pytflite.jit.codegen.routines.row_reduction import RowReduction
 from pytflite.jit.codegen.routines.sliding_window import SlidingWindow
@@ -17,33 +16,6 @@ from pytflite.jit.plan.launch import Binder, Launch, Operation
 from pytflite.jit.plan.program import Fault
 from pytflite.jit.plan.views import AxisMerger, View
 from pytflite.kernels.base.window import Window
-
-
-@dataclass(eq=False, repr=False)
-class Read(Operation):
-    """The elements of a view as they are. With its epilogue, it is a copy or elementwise work."""
-
-    source: View
-
-    def launch(self, target: Target, epilogue: Epilogue[View]) -> Launch:
-        source = self.source
-        ends = source, *epilogue.memories()
-        is_copy = not epilogue.steps and len(ends) == 2 and ends[0].dtype == ends[-1].dtype
-        is_copy = is_copy and all(view.fills_block for view in ends)
-        has_short_rows = len(source.shape) > 1 and source.shape[-1] < 2 * target.lanes
-        if has_short_rows and all(view.can_flatten for view in (source, *epilogue.memories())):
-            source, epilogue = source.flatten(), epilogue.map(View.flatten)
-        merge = AxisMerger.of([source, *epilogue.memories()], len(source.shape))
-        source, epilogue, bind = merge(source), epilogue.map(merge), Binder()
-        lanes = elementwise_lanes(target, source, epilogue)
-        routine = Elementwise(merge.shape, lanes, bind(source), epilogue.map(bind))
-        return Launch(routine, bind.views, is_copy=is_copy)
-
-
-def elementwise_lanes(target: Target, source: View, epilogue: Epilogue[View]) -> int:
-    is_strided = any(view.strides[-1] not in (0, 1) for view in (source, *epilogue.memories()))
-    widest = 4 if is_strided else 4 * target.lanes if not epilogue.steps else 2 * target.lanes
-    return min(widest, floor_power_of_two(source.shape[-1]))
 
 
 @dataclass(eq=False, repr=False)

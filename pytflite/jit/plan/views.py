@@ -71,6 +71,11 @@ class View(NamedTuple):
         return all(size == 1 or stride == dense for size, stride, dense in steps)
 
     @property
+    def is_strided(self) -> bool:
+        """Whether a vector along the last axis takes a load or a store for each of its lanes."""
+        return bool(self.shape) and self.shape[-1] > 1 and self.strides[-1] not in (0, 1)
+
+    @property
     def fills_block(self) -> bool:
         return self.is_dense and self.size * self.dtype.itemsize == self.block.nbytes
 
@@ -98,6 +103,11 @@ class View(NamedTuple):
     def reshape(self, shape: Shape) -> "View":
         assert self.is_dense and math.prod(shape) == self.size
         return self.restride(shape, dense_strides(shape))
+
+    def reshaped(self, shape: Shape) -> "View | None":
+        """The same for any view, if no copy is needed."""
+        picked = self.pick(shape, dense_strides(shape))
+        return picked if picked and picked.shape == shape else None
 
     def pick(self, shape: Shape, strides: Shape, offset: int = 0) -> "View | None":
         """The elements that these strides would pick from a dense copy, if no copy is needed.
@@ -179,6 +189,11 @@ def memory_type(dtype: DType) -> DType:
 
 def dense_strides(shape: Shape) -> Shape:
     return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
+def memory_order(strides: Shape) -> list[int]:
+    """The axes, from the one with the longest stride."""
+    return sorted(range(len(strides)), key=lambda axis: -abs(strides[axis]))
 
 
 @plain_data()
