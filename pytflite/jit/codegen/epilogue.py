@@ -49,7 +49,7 @@ class Epilogue(Generic[Memory]):
                 if isinstance(operand, int):
                     arguments.append(values[operand])
                 elif step.takes_table and position == len(operands):
-                    arguments.append(operand.pointer(f).moved(operand.offset(at)))
+                    arguments.append(operand.at(f, at))
                 else:
                     arguments.append(operand.load(f, at, produced.lanes))
             values.append(step(*arguments))

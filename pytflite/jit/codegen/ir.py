@@ -424,6 +424,9 @@ class Pointer:
     def moved(self, by: Position) -> "Pointer":
         return Pointer(self.f, self._address(by), self.dtype)
 
+    def view(self, dtype: DType) -> "Pointer":
+        return Pointer(self.f, self.name, dtype)
+
     def pinned(self, by: Position) -> "Pointer":
         """The same, but worked out here and kept in a register. LLVM might do it at each use."""
         varying, constant = (0, by) if isinstance(by, int) else (Index(by.terms), by.constant)

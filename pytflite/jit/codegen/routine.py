@@ -29,6 +29,9 @@ class Argument(NamedTuple):
                 constant += index.constant * stride
         return Index(tuple(terms), constant) if terms else constant
 
+    def at(self, f: Function, at: Sequence[Position]) -> Pointer:
+        return self.pointer(f).moved(self.offset(at))
+
     def pinned(self, f: Function, at: Sequence[Position]) -> Pointer:
         return self.pointer(f).pinned(self.offset(at))
 

@@ -68,7 +68,10 @@ class NibbleProduct(MatrixProduct):
                 for p, v in self.order(len(pixels), vectors):
                     both = self.weights.load(f, [*at, first + pair, v * span], span)
                     weights = ((both.view(U16) >> 4 * half).view(I8) & 15) - 8
-                    inputs, i = self.broadcast(f, [*pixels[p], *place]), p * vectors + v
+                    inputs, i = (
+                        self.broadcast(self.input.at(f, [*pixels[p], *place])),
+                        p * vectors + v,
+                    )
                     running[i] = dot(running[i], inputs, weights.astype(dot.weight))
         if is_narrow:
             for i, halves in enumerate(running):

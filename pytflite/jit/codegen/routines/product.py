@@ -6,12 +6,11 @@ step broadcasts one lane's worth of each pixel's inputs and multiplies it by vec
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 from pytflite.arrays import Shape
 from pytflite.jit.codegen.epilogue import Epilogue
-from pytflite.jit.codegen.ir import I32, Function, Index, Position, Value, concatenate
+from pytflite.jit.codegen.ir import I32, Function, Index, Pointer, Position, Value, concatenate
 from pytflite.jit.codegen.routine import (
     Argument,
     Routine,
@@ -189,9 +188,8 @@ class MatrixProduct(Routine):
                     at = [*group, block, row * self.taps[1] + column, step]
                     self.prefetch(f, at, vectors)
                     for p, v in self.order(len(pixels), vectors):
-                        inputs = self.broadcast(
-                            f, [*pixels[p], *group, row, column, step * dot.depth]
-                        )
+                        place = [*pixels[p], *group, row, column, step * dot.depth]
+                        inputs = self.broadcast(self.input.at(f, place))
                         weights, i = self.weights.load(f, [*at, v * span], span), p * vectors + v
                         sums[i] = dot(sums[i], inputs, weights.astype(dot.weight))
         return sums
@@ -209,8 +207,8 @@ class MatrixProduct(Routine):
             for start in range(0, vectors * self.lanes * self.dot.depth, _CACHE_LINE // size):
                 pointer.prefetch(self.weights.offset([*step, start + self.lookahead // size]))
 
-    def broadcast(self, f: Function, at: list[Position]) -> Value:
+    def broadcast(self, inputs: Pointer) -> Value:
+        """One step's inputs, in every lane."""
         if self.dot.depth == 1:
-            return self.input.load(f, at).splat(self.lanes)
-        address = self.input.pointer(f).moved(self.input.offset(at))
-        return replace(address, dtype=I32).load(0).splat(self.lanes).view(self.dot.input)
+            return inputs.load(0).splat(self.lanes)
+        return inputs.view(I32).load(0).splat(self.lanes).view(self.dot.input)

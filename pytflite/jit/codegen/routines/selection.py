@@ -36,7 +36,7 @@ class Selection(Routine):
 
     def emit(self, f: Function, part: Index) -> None:
         row = unravel(part, self.shape[:-1])
-        heap = self.heaps.pointer(f).moved(self.heaps.offset([*row, 0]))
+        heap = self.heaps.at(f, [*row, 0])
         least, greatest = f.constant(_LEAST, I64), f.constant(_GREATEST, I64)
         for slot in f.loop(heap_size(self.count)):
             heap.store(slot, f.scalar(slot).compare("le", self.count).where(least, greatest))

@@ -53,8 +53,8 @@ class SparseProduct(MatrixProduct):
                 rows = [self.input.pinned(f, [*at, *group, 0, 0, first + bit]) for at in pixels]
                 of_step = weights.moved(bit * self.width)
                 for p, v in self.order(len(pixels), vectors):
-                    x, i = rows[p].load(0).splat(self.lanes), p * vectors + v
-                    sums[i] = self.dot(sums[i], x, of_step.load(v * self.lanes, self.lanes))
+                    vector, i = of_step.load(v * self.lanes, self.lanes), p * vectors + v
+                    sums[i] = self.dot(sums[i], self.broadcast(rows[p]), vector)
         return sums
 
     def _masks(self, f: Function) -> Pointer:
@@ -68,5 +68,5 @@ class SparseProduct(MatrixProduct):
         step: Position,
         lanes: int,
     ) -> Value:
-        inputs = (self.input.load(f, [*pixel, *group, 0, 0, step], lanes) for pixel in pixels)
-        return reduce(Value.__or__, (vector.view(I32) for vector in inputs))
+        starts = (self.input.at(f, [*at, *group, 0, 0, step]) for at in pixels)
+        return reduce(Value.__or__, (start.view(I32).load(0, lanes) for start in starts))

@@ -37,8 +37,8 @@ class Transposing(Elementwise):
         turned = f.stack(source.dtype, self.rows * lanes)
         for vector in f.long_loop(ceil_div(self.run, lanes)):
             left = start + tile_start(vector, lanes, self.run)
-            corners = (source.offset([*at, top, left + lane]) for lane in range(lanes))
-            columns = [source.pointer(f).load(corner, self.rows) for corner in corners]
+            tops = (source.at(f, [*at, top, left + lane]) for lane in range(lanes))
+            columns = [column.load(0, self.rows) for column in tops]
             for number, vector_of_rows in enumerate(_transposed(columns)):
                 turned.store(number * self.rows, vector_of_rows)
             for row in f.loop(self.rows):
