@@ -35,7 +35,7 @@ class Formula:
 
     def __call__(self, *operands: Value | Pointer) -> Value:
         value = self.function(*operands, *self.constants)
-        return value if self.result is None else value.astype(self.result)
+        return value if self.result is None else value.held_as(self.result)
 
 
 def formula(function: Callable[..., Value], *constants: Any) -> Formula:

@@ -5,7 +5,7 @@ import math
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -195,6 +195,7 @@ class Value:
     dtype: DType
     lanes: int
     narrow: "Value | None" = None  # the same numbers in 16 bits, where that is cheaper to make
+    wide: "Value | None" = None  # and in 32 bits, if it was made from those
 
     def __str__(self) -> str:
         return f"{type_name(self.dtype, self.lanes)} {self.name}"
@@ -282,6 +283,8 @@ class Value:
         """A float must lie within the range of the integer type that it is turned into."""
         if self.narrow and dtype.itemsize <= 2:
             return self.narrow.astype(dtype)
+        if self.wide and dtype.itemsize > 2:
+            return self.wide.astype(dtype)
         if type_name(dtype) == type_name(self.dtype):
             return Value(self.f, self.name, dtype, self.lanes)
         widens = dtype.itemsize > self.dtype.itemsize or self.dtype == BOOL
@@ -292,6 +295,15 @@ class Value:
         else:
             opcode = self._choose("sext", "zext", "") if widens else "trunc"
         return self.f.value(f"{opcode} {self} to {type_name(dtype, self.lanes)}", dtype, self.lanes)
+
+    def held_as(self, dtype: DType) -> "Value":
+        """The same. One with a `narrow` form was clamped to fit, and so keeps its other forms."""
+        converted = self.astype(dtype)
+        return (
+            replace(converted, narrow=self.narrow, wide=self.wide or self)
+            if self.narrow
+            else converted
+        )
 
     def view(self, dtype: DType) -> "Value":
         lanes = self.lanes * self.dtype.itemsize // dtype.itemsize
