@@ -40,6 +40,21 @@ class Epilogue(Generic[Memory]):
             [(number, change(destination)) for number, destination in self.stores],
         )
 
+    def without_unused_steps(self) -> "Epilogue[Memory]":
+        used = {0, *(number for number, _ in self.stores)}
+        for number, (_, operands) in reversed(list(enumerate(self.steps, 1))):
+            if number in used:
+                used |= {operand for operand in operands if isinstance(operand, int)}
+        new = {old: number for number, old in enumerate(sorted(used))}
+        return Epilogue(
+            [
+                (step, [new[o] if isinstance(o, int) else o for o in operands])
+                for number, (step, operands) in enumerate(self.steps, 1)
+                if number in used
+            ],
+            [(new[number], destination) for number, destination in self.stores],
+        )
+
     def emit(self: "Epilogue[Argument]", produced: Value, at: Sequence[Position]) -> None:
         """Finish one vector, which starts at `at` and runs along the last axis."""
         f, values = produced.f, [produced]

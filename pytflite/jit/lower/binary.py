@@ -14,7 +14,7 @@ from pytflite.jit.lower.checks import refuse_any
 from pytflite.jit.lower.dispatch import NO_VECTOR_FORM, Declined, lower, only_if
 from pytflite.jit.lower.planes import equal_plane
 from pytflite.jit.lower.requantize import apply_rescale, requantize
-from pytflite.jit.lower.tables import look_up
+from pytflite.jit.lower.tables import Tabulated, has_quick_tables, look_up, tabulate
 from pytflite.jit.lower.vector_loops import either, vector_product, vector_total
 from pytflite.jit.plan.builder import Builder
 from pytflite.jit.plan.lazy_array import LazyArray
@@ -47,6 +47,7 @@ from pytflite.runtime.tensor import Tensor
 Term = tuple[int, int, int, int]  # the arguments of `centre_and_rescale`
 
 _WORTH_A_SEARCH = 2**11  # elements
+_MAY_TABULATE = MultipliedSum, QuantizedProduct, QuantizedSum  # unlike some subclasses
 _FUNCTIONS: dict[object, Callable[[Value, Value], Value]] = {
     np.add: basic.add,
     np.subtract: basic.subtract,
@@ -85,8 +86,20 @@ _RELATIONS: dict[object, str] = {
 @lower.register
 def _(kernel: Binary, node: Node, builder: Builder) -> None:
     (a, b), (output,) = (builder[tensor] for tensor in node.inputs), node.outputs
+    how = kernel.formula
+    table = tabulate(how, a, b) if type(how) in _MAY_TABULATE else None
+    if table and any(Tabulated in x.forms for x in (a, b)):
+        builder[output] = look_up(builder, *table)
+        return
+    builder[output] = result = _compute(builder, node, how, a, b)
+    if table and has_quick_tables(builder):
+        result.forms[Tabulated] = table
+
+
+def _compute(builder: Builder, node: Node, how: object, a: LazyArray, b: LazyArray) -> LazyArray:
+    (output,) = node.outputs
     dtype = output.dtype
-    match how := kernel.formula:
+    match how:
         case Plain(function=binary_unscaled.power):
             result = _power(builder, a, b)
         case Plain(function=function) if function in _DIVISIONS:
@@ -135,7 +148,7 @@ def _(kernel: Binary, node: Node, builder: Builder) -> None:
             result = _leak(builder, how, a, b)
         case _:
             raise Declined(NO_VECTOR_FORM)
-    builder[output] = result
+    return result
 
 
 @lower.register

@@ -231,7 +231,8 @@ class Builder:
                 if view.block in read or not view.block.is_temporary
             ]
             if stage.epilogue.stores or not stage.operation.has_epilogue:
-                launches.append(stage.operation.launch(self.target, stage.epilogue))
+                epilogue = stage.epilogue.without_unused_steps()
+                launches.append(stage.operation.launch(self.target, epilogue))
                 read |= {view.block for view in launches[-1].views}
         return launches[::-1]
 
