@@ -47,6 +47,13 @@ row(
     when=lambda node: node.inputs[1].shape[-1:] == (0,) and node.outputs[0].size,
 )
 row(
+    "SCATTER_ND",
+    "indices or a shape in int64",
+    "Cast both to int32.",
+    litert=REFUSES,
+    when=lambda node: T.INT64 in (node.inputs[0].type, node.inputs[2].type),
+)
+row(
     "STABLEHLO_GATHER",
     "an `index_vector_dim` that is the indices' rank",
     "Give the indices a last axis of size 1.",
