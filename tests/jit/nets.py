@@ -69,6 +69,17 @@ def gated(layers):
     return [layers.op("RELU", layers.op("SUB", scaled, x)), x]
 
 
+def normalized(layers):
+    """A layer norm and then the sums of squares of an RMS norm, over several axes."""
+    x = layers.conv(layers.input(1, 3, 5, 4), (37, 1, 1, 4))
+    squares = layers.op("SQUARED_DIFFERENCE", x, layers.op("MEAN", x, const([3]), keep_dims=True))
+    variance = layers.op("MEAN", squares, const([3]), keep_dims=True)
+    y = layers.op("MUL", x, layers.op("RSQRT", variance))
+    turned = layers.op("TRANSPOSE", y, const([0, 3, 1, 2]))
+    sums = (layers.op("SUM", layers.op("MUL", z, z), const([2, 3])) for z in (y, turned))
+    return [*sums, squares]
+
+
 def _case(network, format_):
     def build(net):
         return net.model(*network(Layers(net, format_)))
@@ -80,5 +91,5 @@ NETS = [
     _case(network, format_)
     for network in (inverted_residual, explicit_padding, branches_joined, gated)
     for format_ in ("float32", "int8", "uint8", "int16")
-]
+] + [_case(normalized, "float32")]
 INT8_NET = write_model(_case(inverted_residual, "int8").built[0])

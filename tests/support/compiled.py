@@ -23,17 +23,15 @@ NEVER_COMPILED = {
     *("UNIQUE", "WHERE", "BUCKETIZE"),
     *("ATAN2", "BITCAST", "FAKE_QUANT"),
     *("CONV_3D", "CONV_3D_TRANSPOSE", "aeq.hadamard_rotation"),
-    *("SCATTER_ND", "SPARSE_TO_DENSE"),
+    "SPARSE_TO_DENSE",
     *("EMBEDDING_LOOKUP_SPARSE", "LSH_PROJECTION", "SKIP_GRAM"),
     *("BROADCAST_ARGS", "RANGE", "REVERSE_SEQUENCE"),
-    *("CUMSUM", "REDUCE_WINDOW", "SEGMENT_SUM"),
-    *(f"UNSORTED_SEGMENT_{kind}" for kind in ("MAX", "MIN", "PROD", "SUM")),
-    *("L2_POOL_2D", "LOCAL_RESPONSE_NORMALIZATION", "MaxPoolingWithArgmax2D", "MaxUnpooling2D"),
+    *("L2_POOL_2D", "LOCAL_RESPONSE_NORMALIZATION", "REDUCE_WINDOW"),
     "CALL_ONCE",
     *("HASHTABLE", "HASHTABLE_FIND", "HASHTABLE_IMPORT", "HASHTABLE_LOOKUP", "HASHTABLE_SIZE"),
     *("MULTINOMIAL", "RANDOM_STANDARD_NORMAL", "RANDOM_UNIFORM", "STABLEHLO_RNG_BIT_GENERATOR"),
     *("STABLEHLO_GATHER", "STABLEHLO_REDUCE_WINDOW", "STABLEHLO_SCATTER"),
-    *("NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5", "TFLite_Detection_PostProcess"),
+    "TFLite_Detection_PostProcess",
     *("AudioSpectrogram", "BasicClassifier", "CIRCULAR_BUFFER", "Mfcc", "NumericVerify"),
     *("SignalDelay", "SignalEnergy", "SignalFftAutoScale", "SignalFramer", "SignalStacker"),
     *("SignalFilterBank", "SignalFilterBankLog", "SignalFilterBankSpectralSubtraction"),
@@ -46,10 +44,21 @@ def has_channel_scales(tensor):
     return bool(tensor.quantization) and tensor.quantization.scales.size > 1
 
 
+def is_constant_zero(tensor):
+    return tensor.is_constant and not tensor.data.any()
+
+
 def has_unusual_quantization(node, x, y):
     if x.type is T.INT32 or y.type in PACKED_BITS or has_channel_scales(y):
         return True
     return y.type is T.INT32 and 2**16 * x.scale / y.scale + abs(y.zero_point) >= 2**22
+
+
+def is_unusual_at_run_time(how):
+    x, weights = how.operands.x, how.operands.weights
+    if x.type is T.INT16:
+        return how.largest_sum >= 2**31 or x.zero_point or weights.zero_point
+    return x.type is not weights.type
 
 
 def has_unusual_weights(node, x, y):
@@ -57,7 +66,9 @@ def has_unusual_weights(node, x, y):
     how = node.kernel.weighted_sum
     weights, bias = how.operands.weights, how.operands.bias
     if not weights.is_constant:
-        return True
+        return (
+            node.op != "FULLY_CONNECTED" or node.kernel.is_shuffled or is_unusual_at_run_time(how)
+        )
     if blocks := weights.record.block_quantization:
         return blocks.block_size % 8
     if type(how) is IntegerWeightedSum:
@@ -71,9 +82,12 @@ def has_unusual_matrices(node, x, y):
     right, how = node.inputs[1], node.kernel.weighted_sum
     if right.is_constant and set(right.shape[:-2]) <= {1}:
         return has_unusual_weights(node, x, y)
-    if x.type is T.INT16:
-        return how.largest_sum >= 2**31 or x.zero_point or right.zero_point
-    return x.type is not right.type
+    return is_unusual_at_run_time(how)
+
+
+def has_unusual_windows(node, x, y):
+    (down, across) = window = node.kernel.window
+    return down.taps * across.taps > 16 or any(s.outputs * s.taps > s.size for s in window)
 
 
 def has_unusual_cell(node, x, y):
@@ -105,17 +119,21 @@ SOMETIMES_ON_NUMPY = {
     ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED"): has_unusual_weights,
     ("TRANSPOSE_CONV", "Convolution2DTransposeBias"): has_unusual_weights,
     ("DEQUANTIZE",): lambda node, x, y: has_channel_scales(x) or not x.quantization,
+    ("CUMSUM",): lambda node, x, y: x.type is T.INT8 or not node.inputs[1].is_constant,
+    ("MaxPoolingWithArgmax2D",): has_unusual_windows,
+    ("MaxUnpooling2D",): lambda node, x, y: y.size > 16 * x.size,
     ("CAST",): lambda node, x, y: y.type in PACKED_BITS,
     ("DIV",): lambda node, x, y: x.type in NARROW and (x.quantization or x.type is not T.INT16),
     ("FLOOR_MOD",): lambda node, x, y: x.type is T.FLOAT32,
     ("POW", "L2_NORMALIZATION", "LOG_SOFTMAX"): lambda node, x, y: x.type is not T.FLOAT32,
+    ("NON_MAX_SUPPRESSION_V5",): lambda node, x, y: not is_constant_zero(node.inputs[5]),
     ("QUANTIZE",): has_unusual_quantization,
     ("REDUCE_PROD",): lambda node, x, y: x.type in NARROW and x.quantization,
     ("TOPK_V2",): lambda node, x, y: x.type is T.INT64,
     ("IF", "WHILE", "STABLEHLO_CASE", "STABLEHLO_COMPOSITE"): calls_uncompiled,
     ("LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM", "BIDIRECTIONAL_SEQUENCE_LSTM"): has_unusual_cell,
     ("RNN", "UNIDIRECTIONAL_SEQUENCE_RNN", "BIDIRECTIONAL_SEQUENCE_RNN", "SVDF"): has_unusual_cell,
-    ("SOFTMAX",): lambda node, x, y: x.type in NARROW and x.shape[-1] >= 4096,
+    ("SOFTMAX",): lambda node, x, y: x.type is T.INT16 and x.shape[-1] >= 2**15,
     ("RFFT2D",): lambda node, x, y: node.kernel.lengths[0] > 1 or node.kernel.lengths[1] > 4096,
 }
 _TESTS = {op: test for ops, test in SOMETIMES_ON_NUMPY.items() for op in ops}

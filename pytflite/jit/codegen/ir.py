@@ -6,7 +6,7 @@ import struct
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -88,18 +88,27 @@ class Function:
         self.lines.append(f"br {values[0].compare('ne', stop)}, label {head}, label {head}.end")
         self._begin(f"{head}.end")
 
-    def set_bits(self, mask: "Value", carry: list["Value"]) -> Iterator["Value"]:
-        """A loop over the positions of the ones in `mask`, from the lowest. There may be none."""
-        with self._looping([mask, *carry]) as (head, values):
-            left, *carry[:] = at_head = list(values)
+    def loop_while(self, carry: list["Value"], condition: Callable[[], "Value"]) -> Iterator[None]:
+        """A loop that tests `condition` before each pass. `carry` is as for `loop`."""
+        with self._looping(list(carry)) as (head, values):
+            carry[:] = at_head = list(values)
+            self.lines.append(f"br {condition()}, label {head}.body, label {head}.end")
             known = dict(self._known)
-            self.lines.append(f"br {left.compare('ne', 0)}, label {head}.body, label {head}.end")
             self._begin(f"{head}.body")
-            yield self.call(f"cttz.{left.type}", left, left, self.constant(1, BOOL))
-            values[:] = left & (left - 1), *carry
+            yield
+            values[:] = carry
         self.lines.append(f"br label {head}")
         self._begin(f"{head}.end")
-        self._known, carry[:] = known, at_head[1:]
+        self._known, carry[:] = known, at_head
+
+    def set_bits(self, mask: "Value", carry: list["Value"]) -> Iterator["Value"]:
+        """A loop over the positions of the ones in `mask`, from the lowest."""
+        state = [mask, *carry]
+        for _ in self.loop_while(state, lambda: state[0].compare("ne", 0)):
+            left, *carry[:] = state
+            yield left.count_zeros("cttz")
+            state[:] = left & (left - 1), *carry
+        carry[:] = state[1:]
 
     @contextmanager
     def _looping(self, initial: list["Value"]) -> Iterator[tuple[str, list["Value"]]]:
@@ -275,9 +284,16 @@ class Value:
 
     def apply(self, intrinsic: str, *others: "Value | float") -> "Value":
         """One of LLVM's generic intrinsics, such as sqrt, fabs or fmuladd."""
+        return self.f.call(f"{intrinsic}.{self._suffix}", self, self, *map(self.like, others))
+
+    def count_zeros(self, end: Literal["ctlz", "cttz"]) -> "Value":
+        """The leading or the trailing zero bits of a number that is not 0."""
+        return self.f.call(f"{end}.{self._suffix}", self, self, self.f.constant(1, BOOL))
+
+    @property
+    def _suffix(self) -> str:
         element = f"{'f' if self.dtype.kind == 'f' else 'i'}{8 * self.dtype.itemsize}"
-        suffix = element if self.lanes == 1 else f"v{self.lanes}{element}"
-        return self.f.call(f"{intrinsic}.{suffix}", self, self, *map(self.like, others))
+        return element if self.lanes == 1 else f"v{self.lanes}{element}"
 
     def astype(self, dtype: DType) -> "Value":
         """A float must lie within the range of the integer type that it is turned into."""

@@ -6,13 +6,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pytflite.format.enums import TensorType as T
 from pytflite.jit.codegen.formula import Formula, formula
 from pytflite.jit.codegen.ir import F32, I32, U8, DType, Value
 from pytflite.jit.codegen.vector import basic, division, fixed_point, real
 from pytflite.jit.lower.checks import refuse_any
 from pytflite.jit.lower.dispatch import NO_VECTOR_FORM, Declined, lower, only_if
 from pytflite.jit.lower.planes import equal_plane
+from pytflite.jit.lower.reduce_axes import squares
 from pytflite.jit.lower.requantize import apply_rescale, requantize
 from pytflite.jit.lower.tables import Tabulated, has_quick_tables, look_up, tabulate
 from pytflite.jit.lower.vector_loops import either, vector_product, vector_total
@@ -39,7 +39,6 @@ from pytflite.kernels.elementwise.division import (
     truncated_quotient,
 )
 from pytflite.kernels.elementwise.leaky_activations import leak
-from pytflite.kernels.reduction.sums import AddN
 from pytflite.numerics.rescale import Rounding
 from pytflite.runtime.node import Node
 from pytflite.runtime.tensor import Tensor
@@ -151,13 +150,6 @@ def _compute(builder: Builder, node: Node, how: object, a: LazyArray, b: LazyArr
     return result
 
 
-@lower.register
-def _(kernel: AddN, node: Node, builder: Builder) -> None:
-    only_if(node.outputs[0].type is not T.INT8, "sums of int8 are not compiled")
-    add = functools.partial(builder.apply, formula(basic.add))
-    builder[node.outputs[0]] = functools.reduce(add, (builder[x] for x in node.inputs))
-
-
 def _plain(builder: Builder, how: Plain, a: LazyArray, b: LazyArray) -> LazyArray:
     if how.function in _RELATIONS:
         step = formula(_in_type, formula(basic.compare, _RELATIONS[how.function]), a.dtype)
@@ -167,6 +159,8 @@ def _plain(builder: Builder, how: Plain, a: LazyArray, b: LazyArray) -> LazyArra
     step = formula(_in_type, formula(function), a.dtype)
     if (how.low, how.high) != (-math.inf, math.inf):
         step = formula(_clamped, step, how.low, how.high)
+    if function is basic.squared_difference or (function is basic.multiply and a is b):
+        return squares(builder, step, a, b)
     return builder.apply(step, a, b)
 
 
@@ -200,7 +194,7 @@ def _power(builder: Builder, x: LazyArray, exponent: LazyArray) -> LazyArray:
     only_if(x.dtype == F32, "only float32 is compiled")
     view = exponent.view
     if view and view.is_constant and view.size == 1 and view.values().item() in (2, 3, 4):
-        return builder.apply(formula(real.power, int(view.values().item())), x)
+        return squares(builder, formula(real.power, int(view.values().item())), x)
     return builder.apply(formula(real.any_power), x, exponent)
 
 

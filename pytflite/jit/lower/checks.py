@@ -1,11 +1,13 @@
 """Checks of data in native code, which raise what the kernels do on NumPy."""
 
+from pytflite.arrays import Shape
 from pytflite.jit.codegen.formula import formula
 from pytflite.jit.codegen.ir import U8, Value
 from pytflite.jit.plan.builder import Builder
 from pytflite.jit.plan.lazy_array import LazyArray
 from pytflite.jit.plan.operations import CheckRange
 from pytflite.jit.plan.program import Fault
+from pytflite.jit.plan.views import View
 from pytflite.kernels.base.index_checks import out_of_range
 from pytflite.runtime.node import Node
 
@@ -15,6 +17,16 @@ def checked_indices(
 ) -> LazyArray:
     """The same indices, which any stage that reads them may take to lie in [0, `length`)."""
     return checked_range(builder, node, indices, length, out_of_range(Fault.VALUE, length, role))
+
+
+def checked_coordinates(builder: Builder, node: Node, points: View, shape: Shape) -> list[View]:
+    """Each coordinate of points in that shape. The last axis holds a point, and is kept as one."""
+    coordinates = []
+    for axis, length in enumerate(shape):
+        own = LazyArray.at(points.slice(len(points.shape) - 1, axis, 1))
+        role = f"along axis {axis}, the index"
+        coordinates.append(builder.view(checked_indices(builder, node, own, length, role)))
+    return coordinates
 
 
 def checked_range(

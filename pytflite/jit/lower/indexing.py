@@ -1,10 +1,14 @@
 """Reads and writes at indices that are data."""
 
+import math
+
 import numpy as np
 
 from pytflite.jit.codegen.formula import formula
 from pytflite.jit.codegen.ir import I64, Value
-from pytflite.jit.lower.checks import checked_indices, checked_range
+from pytflite.jit.codegen.vector import basic
+from pytflite.jit.lower.accumulate import accumulated
+from pytflite.jit.lower.checks import checked_coordinates, checked_indices, checked_range
 from pytflite.jit.lower.dispatch import lower, only_if
 from pytflite.jit.lower.move import lower_move
 from pytflite.jit.plan.builder import Builder
@@ -13,7 +17,7 @@ from pytflite.jit.plan.lazy_array import LazyArray
 from pytflite.jit.plan.program import Fault
 from pytflite.jit.plan.views import View
 from pytflite.kernels.indexing.gather import Gather, GatherNd
-from pytflite.kernels.indexing.scatter import DynamicUpdateSlice, OneHot
+from pytflite.kernels.indexing.scatter import DynamicUpdateSlice, OneHot, ScatterNd
 from pytflite.kernels.movement.slice import Slice, slice_out_of_range
 from pytflite.runtime.node import Node
 
@@ -44,10 +48,7 @@ def _(kernel: GatherNd, node: Node, builder: Builder) -> None:
     (x, points), (output,) = (builder.view(builder[t]) for t in node.inputs), node.outputs
     *outer, depth = points.shape
     displacements = []
-    for axis in range(depth):
-        coordinates = LazyArray.at(points.slice(len(outer), axis, 1))
-        role = f"along axis {axis}, the index"
-        view = builder.view(checked_indices(builder, node, coordinates, x.shape[axis], role))
+    for axis, view in enumerate(checked_coordinates(builder, node, points, x.shape[:depth])):
         spread = view.restride(output.shape, (*view.strides[:-1], *[0] * len(x.shape[depth:])))
         displacements.append(Displacement(spread, x.strides[axis]))
     source = x.restride(output.shape, (*[0] * len(outer), *x.strides[depth:]))
@@ -89,6 +90,19 @@ def _(kernel: DynamicUpdateSlice, node: Node, builder: Builder) -> None:
 
 
 @lower.register
+def _(kernel: ScatterNd, node: Node, builder: Builder) -> None:
+    points, updates, (output,) = builder[node.inputs[0]], builder[node.inputs[1]], node.outputs
+    indexed, rows = output.shape[: points.shape[-1]], LazyArray.constant(0, I64)
+    coordinates = checked_coordinates(builder, node, builder.view(points), indexed)
+    for length, coordinate in zip(indexed, coordinates, strict=True):
+        rows = builder.apply(formula(_next_axis, length), rows, LazyArray.at(coordinate))
+    combine = basic.maximum if output.dtype == np.bool else basic.add
+    builder[output] = LazyArray.at(
+        accumulated(builder, combine, 0, math.prod(indexed), rows, updates)
+    )
+
+
+@lower.register
 def _(kernel: OneHot, node: Node, builder: Builder) -> None:
     (output,), axis = node.outputs, kernel.axis
     indices, on, off = (builder[node.inputs[position]] for position in (0, 2, 3))
@@ -101,6 +115,10 @@ def _(kernel: OneHot, node: Node, builder: Builder) -> None:
 
 def _element(vector: View, position: int) -> View:
     return vector.slice(0, position, 1).restride((), ())
+
+
+def _next_axis(row: Value, coordinate: Value, length: int) -> Value:
+    return row * length + coordinate.astype(I64)
 
 
 def _clamp_start(start: Value, room: Value) -> Value:

@@ -14,6 +14,7 @@ from pytflite.jit.lower.dispatch import lower, only_if
 from pytflite.jit.lower.hybrid_products import hybrid_sums, keeps_nibbles, nibble_sums
 from pytflite.jit.lower.linear_map import BoundedInput, LinearMap, Origin
 from pytflite.jit.lower.requantize import requantize, requantize_channels
+from pytflite.jit.lower.run_time_product import run_time_product
 from pytflite.jit.plan.builder import Builder
 from pytflite.jit.plan.lazy_array import LazyArray
 from pytflite.jit.plan.recipes import plain_weights
@@ -55,6 +56,13 @@ def _(kernel: FullyConnected, node: Node, builder: Builder) -> None:
     x, depth = builder[node.inputs[0]], node.inputs[1].shape[1]
     rows = builder.reshape(x, (*node.outputs[0].shape[:-1], depth))
     weighted_sum = kernel.weighted_sum
+    if not (node.inputs[1].is_constant or kernel.is_shuffled):
+        rows, weights = builder.reshape(x, kernel.input_matrix), builder[node.inputs[1]]
+        shape = rows.shape[0], weights.shape[0]
+        builder[node.outputs[0]] = run_time_product(
+            builder, weighted_sum, rows, weights, True, shape
+        )
+        return
     if keeps_nibbles(weighted_sum, builder):
         sums = nibble_sums(builder, weighted_sum, rows)
         builder[node.outputs[0]] = _bias_and_clamp(builder, weighted_sum, sums)

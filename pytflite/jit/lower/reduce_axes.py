@@ -2,14 +2,33 @@
 
 import math
 from collections.abc import Collection
+from dataclasses import replace
+from typing import NamedTuple
 
 from pytflite.arrays import Array
+from pytflite.jit.codegen.formula import Formula
+from pytflite.jit.codegen.ir import F32
 from pytflite.jit.codegen.reducer import Reducer
 from pytflite.jit.plan.builder import Builder
 from pytflite.jit.plan.lazy_array import LazyArray
 from pytflite.jit.plan.operations import ReduceRows, ReduceWindows
 from pytflite.jit.plan.views import View
 from pytflite.kernels.base.window import Span
+
+
+class Term(NamedTuple):
+    """Among the `forms` of squares: how a reduction can make them itself, and not load them."""
+
+    step: Formula
+    operands: tuple[LazyArray, ...]
+
+
+def squares(builder: Builder, step: Formula, *operands: LazyArray) -> LazyArray:
+    """`builder.apply`, for floats that are likely to be summed, as in a norm or a variance."""
+    result = builder.apply(step, *operands)
+    if result.dtype == F32:
+        result.forms[Term] = Term(step, operands)
+    return result
 
 
 def reduce_axes(
@@ -31,10 +50,17 @@ def reduce_axes(
     inner = math.prod(x.shape[last + 1 :])
     outer = [axis for axis in range(last + 1) if axis not in axes]
     order = *outer, *sorted(axes), *range(last + 1, rank)
+    rows = *shape[:-1], count
+    is_plain = inner == 1 and order == tuple(range(rank)) and not reducer.term and weights is None
+    if is_plain and (term := x.forms.get(Term)):
+        views = [builder.view(each).broadcast_to(x.shape).reshaped(rows) for each in term.operands]
+        if len(found := [view for view in views if view and not view.is_strided]) == len(views):
+            operation = ReduceRows(replace(reducer, term=term.step), tuple(found), keep_dims=True)
+            return builder.produce(shape, reducer.dtype, operation)
     source = builder.dense(LazyArray.at(builder.view(x).transpose(*order)))
     vector = None if weights is None else View.constant(weights)
     if inner == 1:
-        source = source.reshape((*shape[:-1], count))
+        source = source.reshape(rows)
         operands = (source, vector.broadcast_to(source.shape)) if vector else (source,)
         return builder.produce(shape, reducer.dtype, ReduceRows(reducer, operands, keep_dims=True))
     images = math.prod(shape) // inner

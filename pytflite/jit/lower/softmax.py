@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from pytflite.jit.codegen.formula import formula
-from pytflite.jit.codegen.ir import BOOL, F32, I16, I32, I64, U8, U64, Pointer, Value
+from pytflite.jit.codegen.ir import F32, I16, I32, I64, U8, U64, Pointer, Value
 from pytflite.jit.codegen.reducer import Reducer
 from pytflite.jit.codegen.vector import basic, real
 from pytflite.jit.codegen.vector.fixed_point import (
@@ -25,37 +25,50 @@ from pytflite.numerics.int16_lut import lut_lookup
 from pytflite.runtime.node import Node
 from pytflite.runtime.tensor import Tensor
 
+_SHORT_ROW = 8
+
 
 @lower.register
 def _(kernel: Softmax, node: Node, builder: Builder) -> None:
     x, (output,) = builder[node.inputs[0]], node.outputs
-    only_if(
-        x.dtype == F32 or x.shape[-1] < 2**12, "only quantised rows shorter than 4,096 are compiled"
-    )
-    row, lowest = [len(x.shape) - 1], -math.inf if x.dtype == F32 else np.iinfo(x.dtype).min
+    is_bounded = x.dtype == I16 or (x.dtype != F32 and kernel.is_optimized)
+    only_if(x.shape[-1] < 2**15 or not is_bounded, "its sums may not fit in 32 bits")
+    rows, length = math.prod(x.shape[:-1]), x.shape[-1]
+    if length >= _SHORT_ROW or rows < _SHORT_ROW**2:
+        builder[output] = _softmax(builder, kernel, x, [len(x.shape) - 1], output)
+        return
+    # A row would leave most lanes idle, so a vector holds one element of each of several rows.
+    columns = LazyArray.at(builder.dense(builder.pick(x, (length, rows), (1, length), 0)))
+    result = _softmax(builder, kernel, columns, [0], output)
+    builder[output] = builder.pick(result, (rows, length), (1, rows), 0)
+
+
+def _softmax(
+    builder: Builder, kernel: Softmax, x: LazyArray, row: list[int], output: Tensor
+) -> LazyArray:
+    """Along the one axis in `row`."""
+    lowest = -math.inf if x.dtype == F32 else np.iinfo(x.dtype).min
     peak = reduce_axes(builder, x, row, Reducer(formula(basic.maximum), lowest, x.dtype))
     if x.dtype == F32:
         exponentials = builder.apply(formula(_real_exponential, kernel.beta), x, peak)
         total = reduce_axes(builder, exponentials, row, Reducer(formula(basic.add), 0, F32))
         reciprocal = builder.apply(formula(basic.divide), LazyArray.constant(1, F32), total)
-        builder[output] = builder.apply(formula(basic.multiply), exponentials, reciprocal)
-        return
+        return builder.apply(formula(basic.multiply), exponentials, reciprocal)
     if x.dtype == I16:
-        builder[output] = _of_int16(builder, kernel, x, peak)
-        return
+        return _of_int16(builder, kernel, x, peak, row)
     table = View.table(kernel.exponentials.data.copy())
     dtype = kernel.exponentials.dtype
     exponentials = builder.apply(formula(_exponential), x, peak, table=table, dtype=dtype)
     if kernel.is_optimized:
-        builder[output] = _optimized(builder, exponentials, output)
-        return
+        return _optimized(builder, exponentials, row, output)
     terms = builder.apply(formula(rounding_shift, SUM_INTEGER_BITS), exponentials)
-    total = reduce_axes(builder, terms, row, Reducer(formula(basic.add), 0, I32))
-    length = builder.apply(formula(_bit_length), total)
-    reciprocal = builder.apply(formula(_reciprocal), total, length)
+    add = Reducer(formula(basic.add), 0, I32 if x.shape[row[0]] < 2**SUM_INTEGER_BITS else I64)
+    total = reduce_axes(builder, terms, row, add)
+    length = builder.apply(formula(_bit_length), total, dtype=I32)
+    reciprocal = builder.apply(formula(_reciprocal), total, length, dtype=I32)
     limits = np.iinfo(output.dtype)
     step = formula(_share, limits.bits, limits.min, limits.max)
-    builder[output] = builder.apply(step, exponentials, reciprocal, length, dtype=output.dtype)
+    return builder.apply(step, exponentials, reciprocal, length, dtype=output.dtype)
 
 
 @lower.register
@@ -70,9 +83,11 @@ def _(kernel: LogSoftmax, node: Node, builder: Builder) -> None:
     builder[node.outputs[0]] = builder.apply(subtract, below, log_total)
 
 
-def _optimized(builder: Builder, exponentials: LazyArray, output: Tensor) -> LazyArray:
+def _optimized(
+    builder: Builder, exponentials: LazyArray, row: list[int], output: Tensor
+) -> LazyArray:
     """As `softmax_tables.probabilities`."""
-    row, is_real = [len(exponentials.shape) - 1], exponentials.dtype == F32
+    is_real = exponentials.dtype == F32
     add = Reducer(formula(basic.add), 0, exponentials.dtype, in_order=is_real)
     total = reduce_axes(builder, exponentials, row, add)
     factor = builder.apply(
@@ -109,14 +124,14 @@ def _fixed_point_share(exponential: Value, factor: Value) -> Value:
     return round_twice(exponential, mantissa, exponent.max(-31).min(14))
 
 
-def _of_int16(builder: Builder, kernel: Softmax, x: LazyArray, peak: LazyArray) -> LazyArray:
+def _of_int16(
+    builder: Builder, kernel: Softmax, x: LazyArray, peak: LazyArray, row: list[int]
+) -> LazyArray:
     """Both of the kernel's interpolations are tabulated in full."""
     steps = np.arange(2**16, dtype=np.int32)
     table = View.table(kernel.int16_exponentials(steps).astype(I16))
     exponentials = builder.apply(formula(_int16_exponential), x, peak, table=table, dtype=I32)
-    total = reduce_axes(
-        builder, exponentials, [len(x.shape) - 1], Reducer(formula(basic.add), 0, I32)
-    )
+    total = reduce_axes(builder, exponentials, row, Reducer(formula(basic.add), 0, I32))
     length = builder.apply(formula(_bit_length), total)
     table = View.table(lut_lookup(kernel.reciprocal_table.data, steps - 2**15).astype(I16))
     reciprocal = builder.apply(formula(_int16_reciprocal), total, length, table=table)
@@ -145,11 +160,12 @@ def _exponential(x: Value, peak: Value, table: Pointer) -> Value:
 
 
 def _bit_length(x: Value) -> Value:
-    return 32 - x.f.call("ctlz.i32", x, x, x.f.constant(0, BOOL))
+    return 8 * x.dtype.itemsize - x.count_zeros("ctlz")
 
 
 def _reciprocal(total: Value, length: Value) -> Value:
-    return reciprocal_of_one_plus((total << (32 - length)) - 2**31)
+    leading = total.astype(I64) << (63 - length.astype(I64)) >> 31
+    return reciprocal_of_one_plus((leading - 2**31).astype(I32))
 
 
 def _share(

@@ -12,6 +12,7 @@ from pytflite.jit.codegen.ir import F32, I32, Value
 from pytflite.jit.codegen.vector import basic, complex_parts, fixed_point, real
 from pytflite.jit.lower.checks import refuse_any
 from pytflite.jit.lower.dispatch import NO_VECTOR_FORM, lower, only_if, takes_complex
+from pytflite.jit.lower.reduce_axes import squares
 from pytflite.jit.lower.requantize import requantize
 from pytflite.jit.lower.tables import look_up
 from pytflite.jit.lower.vector_loops import either
@@ -42,7 +43,6 @@ _FORMULAS: dict[type[Unary], Formula] = {
     unary_math.Sign: formula(basic.sign),
     unary_math.Sin: formula(real.sin),
     unary_math.Sqrt: formula(real.builtin, "sqrt"),
-    unary_math.Square: formula(real.power, 2),
     Elu: formula(real.elu),
     HardSwish: formula(real.hard_swish),
     Logistic: formula(real.logistic),
@@ -62,6 +62,8 @@ def _(kernel: Unary, node: Node, builder: Builder) -> None:
         builder[output] = builder.apply(
             formula(real.leak), x, LazyArray.constant(kernel.alpha, F32)
         )
+    elif isinstance(kernel, unary_math.Square):
+        builder[output] = squares(builder, formula(real.power, 2), x)
     elif isinstance(kernel, Gelu):
         builder[output] = builder.apply(formula(real.gelu, kernel.is_approximate), x)
     else:

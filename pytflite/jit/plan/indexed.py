@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from pytflite.jit.codegen.epilogue import Epilogue
-from pytflite.jit.codegen.ir import I64
+from pytflite.jit.codegen.ir import F32, I64
+from pytflite.jit.codegen.routine import ceil_div
 from pytflite.jit.codegen.routines.indexed import Gather, Indexed, Scatter
 from pytflite.jit.codegen.routines.selection import Selection, heap_size
+from pytflite.jit.codegen.routines.suppression import Suppression
 from pytflite.jit.codegen.target import Target
 from pytflite.jit.plan.elementwise import elementwise_lanes
 from pytflite.jit.plan.launch import Binder, Launch, Operation
@@ -59,6 +61,22 @@ class SelectLargest(Operation):
         heaps = View.empty((*keys.shape[:-1], heap_size(self.count)), I64)
         routine = Selection(keys.shape, self.count, bind(keys), bind(heaps), epilogue.map(bind))
         return Launch(routine, bind.views)
+
+
+@dataclass(eq=False, repr=False)
+class Suppress(Operation):
+    """Non-maximum suppression. Both tuples are in the order of the routine's arguments."""
+
+    inputs: tuple[View, ...]
+    results: tuple[View, ...]
+
+    has_epilogue = False
+
+    def launch(self, target: Target, epilogue: Epilogue[View]) -> Launch:
+        boxes, most, lanes, bind = self.inputs[1].size, self.results[0].size, target.lanes, Binder()
+        working = View.empty((boxes,), I64), View.empty((4, ceil_div(most, lanes) * lanes), F32)
+        arguments = map(bind, (*self.inputs, *working, *self.results))
+        return Launch(Suppression(boxes, most, lanes, *arguments), bind.views)
 
 
 def _launch(

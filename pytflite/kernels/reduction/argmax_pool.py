@@ -13,6 +13,7 @@ from pytflite.format.enums import Padding
 from pytflite.format.enums import TensorType as T
 from pytflite.kernels.base.checks import require, require_rank, require_same_type, require_type
 from pytflite.kernels.base.custom_options import c_padding
+from pytflite.kernels.base.index_checks import require_in_range
 from pytflite.kernels.base.window import output_shape, require_possible_windows, slide
 from pytflite.runtime.node import Kernel, Node
 from pytflite.runtime.registry import register
@@ -88,14 +89,11 @@ class MaxUnpool(Kernel):
     def eval(self, node: Node) -> None:
         x, indices = node.inputs[0].data, _bits(node.inputs[1].data)
         (batch, height, width, channels), (rows, columns) = x.shape, self.taps
-        require(
-            indices.max(initial=0) < rows * columns,
-            f"the index {indices.max(initial=0)} is outside a window of {rows * columns} cells",
-        )
+        require_in_range(indices, rows * columns)
         cells = np.arange(rows * columns).reshape(columns, rows).T[:, None, :, None]
         windows = node.outputs[0].data.reshape(batch, height, rows, width, columns, channels)
         windows[...] = np.where(indices[:, :, None, :, None] == cells, x[:, :, None, :, None], 0)
 
 
 def _bits(indices: Array) -> Array:
-    return indices.view(np.uint32)
+    return indices.view(np.int32)

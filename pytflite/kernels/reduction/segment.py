@@ -37,7 +37,7 @@ class Segments(Kernel):
         )
         output.resize((self.count(node), *x.shape[ids.ndim :]))
         limits = np.finfo(x.dtype) if x.type is T.FLOAT32 else np.iinfo(x.dtype)
-        extremes: dict[np.ufunc, object] = {np.fmax: limits.min, np.fmin: limits.max}
+        extremes: dict[np.ufunc, float] = {np.fmax: limits.min, np.fmin: limits.max}
         self.initial = extremes.get(self.combine, self.combine.identity)
 
     def eval(self, node: Node) -> None:

@@ -68,9 +68,11 @@ class Cumsum(SumOfTerms):
     types = (T.FLOAT32, T.INT8, T.INT32, T.INT64)
     options = "CumsumOptions"
 
+    def axis(self, node: Node) -> int:
+        return resolve_axis(one_integer(node.inputs[1], "the axis"), node.inputs[0].ndim)
+
     def eval(self, node: Node) -> None:
-        x = self.term(node, 0)
-        axis = resolve_axis(one_integer(node.inputs[1], "the axis"), x.ndim)
+        x, axis = self.term(node, 0), self.axis(node)
         totals, direction = np.zeros_like(x), -1 if node.options.reverse else 1
         terms, running = (np.moveaxis(array, axis, 0)[::direction] for array in (x, totals))
         if node.options.exclusive:

@@ -22,6 +22,7 @@ CASES = [
         lambda type_: [POINTS, rand(type_, (4, 2)), const([3, 4, 2])],
         litert=(*without(COMMON, "int16"), "bool"),
     ),
+    case("SCATTER_ND", [POINTS, floats(4, 39), const([3, 5, 39])], F32, wheels=LITERT),
     case("SCATTER_ND", [POINTS, floats(4), given("int32", [3, 5])], F32, wheels=LITERT),
     case(
         "SCATTER_ND",

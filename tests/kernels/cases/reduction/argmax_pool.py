@@ -43,6 +43,6 @@ REFUSALS = [
         [rand("float32", (1, 1, 1, 1)), given("int32", [[[[4]]]])],
         out("float32"),
         raw_options=options(SAME, 2, 2),
-        match="index 4 is outside",
+        match="index 4 is out of range",
     ),
 ]

@@ -27,6 +27,7 @@ CASES = [
         for axis, exclusive, reverse in [(0, 0, 0), (1, 1, 0), (-1, 0, 1), (-2, 1, 1)]
     ),
     case("CUMSUM", [X, given("int32", [1])], Y, note="run-time-axis"),
+    case("CUMSUM", [rand("float32", (2, 9, 37)), const(1)], Y, reverse=True),
     case("CUMSUM", [given("float32", [1, np.inf, 2]), const(0)], Y, exclusive=True),
     case("CUMSUM", [rand("float32", (0, 2)), const(0)], Y, wheels=LITERT, exclusive=True),
     case("ADD_N", [rand("int8", ())] * 3, out("int8"), wheels=MICRO),
