@@ -195,7 +195,8 @@ class Subgraph:
         try:  # as `Guard` explains
             if not lock.acquire(False):
                 raise BadStateError(BUSY)
-            self._begin()
+            if not self.is_ready or self.context.call_counts:  # a call would show in small models
+                self._begin()
             return self.run()
         finally:
             try:  # noqa: SIM105

@@ -64,10 +64,26 @@ def float_lines(
 
 def _clearances(remainder: Array, mantissa: Array, shift: Array, steps: int) -> tuple[Array, Array]:
     """How near each line comes to a step at a whole x: from above, and from below."""
-    heights = np.arange(BASE + 1, BASE + 1 + max(steps, 1))
-    above, below = np.empty_like(remainder), np.empty_like(remainder)
+    first, step = (remainder - (BASE + 1 << shift)) % mantissa, -(1 << shift) % mantissa
+    above, highest = np.empty_like(remainder), np.empty_like(remainder)
     for start in range(0, len(remainder), _CHANNELS_AT_ONCE):
         some = slice(start, start + _CHANNELS_AT_ONCE)
-        excess = (remainder[some, None] - (heights << shift[some, None])) % mantissa[some, None]
-        above[some], below[some] = excess.min(axis=1), mantissa[some] - excess.max(axis=1)
-    return above, below
+        excess = _residues(first[some], step[some], mantissa[some], max(steps, 1))
+        above[some], highest[some] = excess.min(axis=0), excess.max(axis=0)
+    return above, mantissa - highest
+
+
+def _residues(first: Array, step: Array, modulus: Array, count: int) -> Array:
+    """(first + n * step) % modulus for each n below `count`. Doubling is quicker than dividing."""
+    dtype = np.uint32 if modulus.max() <= 2**31 else np.uint64
+    rows, step, modulus = (
+        np.empty((count, len(first)), dtype),
+        step.astype(dtype),
+        modulus.astype(dtype),
+    )
+    rows[0] = first
+    for done in (2**k for k in range((count - 1).bit_length())):
+        sums = rows[: min(done, count - done)] + step
+        np.minimum(sums, sums - modulus, out=rows[done : 2 * done])  # a negative difference wraps
+        step = 2 * step % modulus
+    return rows

@@ -6,6 +6,7 @@ step broadcasts one lane's worth of each pixel's inputs and multiplies it by vec
 
 import math
 from collections.abc import Iterator
+from contextlib import nullcontext
 from typing import NamedTuple
 
 from pytflite.arrays import Shape
@@ -106,10 +107,10 @@ class MatrixProduct(Routine):
         pixels = [self._input_pixel(tile, number) for number in range(self.tile.pixels)]
         self.begin_tile(f, pixels, group)
         full, rest = divmod(self.channels, self.width)
-        first = f.scalar(chunk * self.chunk)
+        first, is_whole = f.scalar(chunk * self.chunk), self.chunks == 1
         if full:
-            with f.when(first.compare("lt", full)):
-                stop = full if self.chunks == 1 else Index.of((first + self.chunk).min(full))
+            with nullcontext() if is_whole else f.when(first.compare("lt", full)):
+                stop = full if is_whole else Index.of((first + self.chunk).min(full))
                 for block in f.long_loop(stop, start=chunk * self.chunk):
                     self._emit_tile(f, tile, pixels, group, block, self.width)
         if rest:
