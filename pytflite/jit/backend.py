@@ -6,6 +6,7 @@ from functools import partial
 
 from pytflite.host import fork_waits, import_late
 from pytflite.jit import stored
+from pytflite.jit.native import cache
 from pytflite.jit.native.library import Library
 from pytflite.jit.native.linker import link
 from pytflite.jit.native.targets import choose_target
@@ -44,7 +45,7 @@ class JitBackend(Backend):
         when = self._policy.when(nodes, invokes, self.invokes)
         if when is When.NEVER:
             return super().task_per_node(nodes)
-        if when is When.NOW or stored.load(self._key(nodes, kept)):
+        if when is When.NOW or ((key := self._key(nodes, kept)) and cache.has(key)):
             return self._compile_subgraph(nodes, kept)
         return [CompileWhenItPays(nodes, partial(self._compile_subgraph, nodes, kept))]
 

@@ -40,6 +40,12 @@ def cached(key: Key, make: Callable[[], T]) -> T:
     return value
 
 
+def has(key: Key) -> bool:
+    """Whether `read` is likely to find something, which is much quicker to ask."""
+    path = _path(key)
+    return path is not None and os.access(path, os.R_OK)
+
+
 def read(key: Key) -> Any:
     """What was written for the key, or None."""
     if path := _path(key):
