@@ -266,10 +266,8 @@ def _fully_connected(node: _Node) -> None:
     x, weights = node.input(0), node.input(1)
     _need_shape(weights, "weights", 2)
     _need_weights(node, x, (*_ANY, *_SIGNED), 0)
-    if weights.type is T.FLOAT32:
-        return
     _need(node.is_constant(1), "its weights are not a constant in the file")
-    if node.has_input(2) and node.input(2).type is not T.FLOAT32:
+    if node.has_input(2):
         _need_bias(node, 2)
     channels, depth = weights.shape
     is_affine = x.type is weights.type is T.INT8 and _zero_point(weights)

@@ -24,6 +24,13 @@ def on_ties(format_):
     return case(OP, [x, weights, None], replace(output, scale=0.25), note="ties")
 
 
+def at_run_time(format_, x, weights, first=1, **options):
+    """The operands from the `first` on are inputs of the model too."""
+    inputs, output = layer(format_, x, weights, per_channel=format_ == "int8")
+    inputs[first:] = (replace(spec, is_constant=False) for spec in inputs[first:])
+    return case(OP, inputs, output, wheels=LITERT, note=f"run-time-from-{first}", **options)
+
+
 CASES = [
     *(
         case(OP, *layer(f, x, weights, per_channel=per_channel), wheels=wheels, **options)
@@ -32,6 +39,12 @@ CASES = [
         for per_channel in ([True, False] if f in ("int8", "hybrid") else [False])
     ),
     *(case(OP, *layer(f, (3, 9), (4, 9), bias=False), wheels=w) for f, w in WHEELS.items()),
+    *(
+        at_run_time(format_, x, weights, **options)
+        for format_ in ("float32", "int8", "uint8", "int16")
+        for x, weights, options in SHAPES[:4]
+    ),
+    *(at_run_time(format_, (3, 32), (9, 32), first=2) for format_ in ("float32", "hybrid")),
     *map(on_ties, ["int8", "int16"]),
     case(OP, *layer("int16", (9, 40), (30, 40))),
     case(OP, *layer("int16/32", (9, 40), (30, 40)), quantized_bias_type=2),
