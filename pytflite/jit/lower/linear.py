@@ -53,26 +53,24 @@ def _(kernel: DepthwiseConv2D, node: Node, builder: Builder) -> None:
 
 @lower.register
 def _(kernel: FullyConnected, node: Node, builder: Builder) -> None:
-    x, depth = builder[node.inputs[0]], node.inputs[1].shape[1]
-    rows = builder.reshape(x, (*node.outputs[0].shape[:-1], depth))
-    weighted_sum = kernel.weighted_sum
-    if not (node.inputs[1].is_constant or kernel.is_shuffled):
-        rows, weights = builder.reshape(x, kernel.input_matrix), builder[node.inputs[1]]
-        shape = rows.shape[0], weights.shape[0]
-        builder[node.outputs[0]] = run_time_product(
-            builder, weighted_sum, rows, weights, True, shape
-        )
+    x, matrix, output = builder[node.inputs[0]], node.inputs[1], node.outputs[0]
+    (channels, depth), weighted_sum = matrix.shape, kernel.weighted_sum
+    if not (matrix.is_constant or kernel.is_shuffled):
+        rows, y = builder.reshape(x, kernel.input_matrix), builder[matrix]
+        shape = rows.shape[0], channels
+        builder[output] = run_time_product(builder, weighted_sum, rows, y, shape, transposes_y=True)
         return
+    rows = builder.reshape(x, (*output.shape[:-1], depth))
     if keeps_nibbles(weighted_sum, builder):
         sums = nibble_sums(builder, weighted_sum, rows)
-        builder[node.outputs[0]] = _bias_and_clamp(builder, weighted_sum, sums)
+        builder[output] = _bias_and_clamp(builder, weighted_sum, sums)
         return
 
     def arrange(weights: Array) -> LinearMap:
         is_shared = len(node.context.model.signatures) > 1 and weights.size >= _WORTH_SHARING
         return LinearMap(weights[:, None, None], is_shared=is_shared)
 
-    builder[node.outputs[0]] = linear(builder, weighted_sum, rows, arrange)
+    builder[output] = linear(builder, weighted_sum, rows, arrange)
 
 
 def linear(

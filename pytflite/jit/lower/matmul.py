@@ -28,4 +28,6 @@ def _(kernel: BatchMatmul, node: Node, builder: Builder) -> None:
         # The stack takes the view's axes, as where heads of attention share their keys.
         stack, y = y.regrouped.shape[:-2], LazyArray.at(y.regrouped)
         x, shape = builder.reshape(x, (*stack, *x.shape[-2:])), (*stack, *shape[-2:])
-    builder[output] = run_time_product(builder, weighted_sum, x, y, kernel.adj_y, shape)
+    builder[output] = run_time_product(
+        builder, weighted_sum, x, y, shape, transposes_y=kernel.adj_y
+    )

@@ -29,14 +29,15 @@ def run_time_product(
     weighted_sum: WeightedSum,
     x: LazyArray,
     y: LazyArray,
-    is_transposed: bool,
     shape: Shape,
+    *,
+    transposes_y: bool,
 ) -> LazyArray:
     """A whole layer: `x` times `y`, or times its transpose, with the bias and the activation."""
     operands = weighted_sum.operands
 
     def sums(x: View, y: LazyArray, dot: Dot, dtype: DType) -> LazyArray:
-        total = _product(builder, x, swapped(builder, y) if is_transposed else y, shape, dot)
+        total = _product(builder, x, swapped(builder, y) if transposes_y else y, shape, dot)
         if not operands.bias:
             return total
         bias = builder.reshape(builder[operands.bias], (operands.bias.size,))

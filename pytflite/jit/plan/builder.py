@@ -105,19 +105,17 @@ class Builder:
             once = self.apply(step, LazyArray.at(view.unrepeated()), *others, dtype=dtype)
             return LazyArray.regroup(self.view(once).broadcast_to(view.shape), shape)
         is_table_ready = table is None or table.block.written_at < 0
-        if (
-            is_table_ready
-            and not (table and table.shape)
-            and (found := self._bases(operands, shape))
-        ):
+        follows_axes = table is not None and bool(table.shape)
+        if is_table_ready and not follows_axes and (found := self._bases(operands, shape)):
             bases, how = found
             base = self.apply(step, *bases, table=table, dtype=dtype)
             result = LazyArray.regroup(self.view(base).restride(how.shape, how.strides), shape)
             return replace(result, rearranged=how._replace(base=base))
         stage, streamed = self._stage_to_join(operands, shape) if is_table_ready else None, None
         if stage is None:  # a new stage reads the largest operand, and the step joins that
-            streamed = max(operands, key=lambda x: (math.prod(x.shape), self.view(x).is_strided))
-            stage = self._read(self.view(streamed).broadcast_to(shape))
+            views = {operand: self.view(operand) for operand in operands}
+            streamed = max(views, key=lambda x: (views[x].size, views[x].is_strided))
+            stage = self._read(views[streamed].broadcast_to(shape))
         references: list[int | View] = []
         for array in operands:
             if array is streamed:

@@ -25,7 +25,8 @@ class Read(Operation):
         is_copy = not epilogue.steps and len(ends) == 2 and ends[0].dtype == ends[-1].dtype
         is_copy = is_copy and all(view.fills_block for view in ends)
         # A resize takes the lanes of its vectors for the channels of its table.
-        may_reorder = not any(step.takes_table for step, _ in epilogue.steps)
+        tables = (operands[-1] for step, operands in epilogue.steps if step.takes_table)
+        may_reorder = not any(isinstance(table, View) and any(table.strides) for table in tables)
         if may_reorder:
             source, epilogue = _in_order(memory_order(ends[-1].strides), source, epilogue)
         has_short_rows = len(source.shape) > 1 and source.shape[-1] < 2 * target.lanes
@@ -50,8 +51,9 @@ def _transposing(target: Target, source: View, epilogue: Epilogue[View]) -> Laun
     along, bind = source.strides.index(1), Binder()
     *others, last = (axis for axis in range(len(source.shape)) if axis != along)
     source, epilogue = _in_order([*others, along, last], source, epilogue)
-    side = max(target.lanes, _SHORTEST_COLUMN // source.dtype.itemsize)
-    rows, lanes = (min(side, floor_power_of_two(size)) for size in source.shape[-2:])
+    size = source.dtype.itemsize
+    side = max(target.lanes * 4 // max(size, 4), _SHORTEST_COLUMN // size)
+    rows, lanes = (min(side, floor_power_of_two(length)) for length in source.shape[-2:])
     routine = Transposing(source.shape, lanes, bind(source), epilogue.map(bind), rows)
     return Launch(routine, bind.views)
 

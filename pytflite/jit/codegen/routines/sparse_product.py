@@ -13,7 +13,7 @@ from pytflite.jit.codegen.routines.product import MatrixProduct
 from pytflite.plain_data import plain_data
 
 _STEPS_IN_A_MASK = 64
-MOST_STEPS = 256 * _STEPS_IN_A_MASK  # the masks are on the stack
+MOST_STEPS = 128 * _STEPS_IN_A_MASK  # the masks are on the stack
 
 
 @plain_data()
