@@ -25,7 +25,7 @@ from pytflite.plain_data import plain_data
 
 _MOST_UNROLLED_SUMS = 16  # with more, unrolling makes LLVM spill them from the registers
 _MOST_UNROLLED_STEPS = 4  # of an epilogue that is written out for each pixel of a tile
-_LONG_SUM = 96  # steps
+_LONG_SUM = 72  # steps
 _SHORT_RUN = 16  # steps. An odd one after each tap's loop makes LLVM spill them too.
 _CACHE_LINE = 64
 
