@@ -22,7 +22,7 @@ NARROW = (T.INT8, T.UINT8, T.INT16)
 NEVER_COMPILED = {
     *("UNIQUE", "WHERE", "BUCKETIZE"),
     *("ATAN2", "BITCAST", "FAKE_QUANT"),
-    *("CONV_3D", "CONV_3D_TRANSPOSE", "aeq.hadamard_rotation"),
+    *("CONV_3D_TRANSPOSE", "aeq.hadamard_rotation"),
     "SPARSE_TO_DENSE",
     *("EMBEDDING_LOOKUP_SPARSE", "LSH_PROJECTION", "SKIP_GRAM"),
     *("BROADCAST_ARGS", "RANGE", "REVERSE_SEQUENCE"),
@@ -78,6 +78,11 @@ def has_unusual_weights(node, x, y):
     return type(how) not in (FloatWeightedSum, HybridWeightedSum)
 
 
+def has_unusual_volumes(node, x, y):
+    across = node.kernel.window[2]
+    return min(across.dilation, across.taps) > 1 or has_unusual_weights(node, x, y)
+
+
 def has_unusual_matrices(node, x, y):
     right, how = node.inputs[1], node.kernel.weighted_sum
     if right.is_constant and set(right.shape[:-2]) <= {1}:
@@ -117,6 +122,7 @@ SOMETIMES_ON_NUMPY = {
     ("ADD_N",): lambda node, x, y: x.type is T.INT8,
     ("BATCH_MATMUL",): has_unusual_matrices,
     ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED"): has_unusual_weights,
+    ("CONV_3D",): has_unusual_volumes,
     ("TRANSPOSE_CONV", "Convolution2DTransposeBias"): has_unusual_weights,
     ("DEQUANTIZE",): lambda node, x, y: has_channel_scales(x) or not x.quantization,
     ("CUMSUM",): lambda node, x, y: x.type is T.INT8 or not node.inputs[1].is_constant,

@@ -1,5 +1,6 @@
 """Puts an input where a routine wants it: converted, and with its padding in memory."""
 
+import math
 from dataclasses import replace
 
 from pytflite.jit.codegen.ir import DType
@@ -81,4 +82,20 @@ def patches_of(padded: View, window: Window, groups: int) -> View:
             pixel * across.dilation,
             1,
         ),
+    )
+
+
+def patches_of_volumes(builder: Builder, array: LazyArray, window: Window) -> View:
+    """As `patches_of` for three axes of floats. The taps along the last of them make one run."""
+    widths = [(0, 0), *((span.before, span.after) for span in window), (0, 0)]
+    if any(map(any, widths)):
+        array = builder.pad(array, widths, 0)
+    only_if(math.prod(array.shape) < _MOST_PADDED_ELEMENTS, "its padded input is too large")
+    padded = builder.dense(array)
+    (deep, down, across), (image, plane, row, pixel, _) = window, padded.strides
+    pixels = padded.shape[0], deep.outputs, down.outputs, across.outputs
+    strides = image, plane * deep.stride, row * down.stride, pixel * across.stride
+    return padded.restride(
+        (*pixels, 1, deep.taps, down.taps, across.taps * pixel),
+        (*strides, 0, plane * deep.dilation, row * down.dilation, 1),
     )

@@ -18,7 +18,7 @@ from pytflite.jit.lower.run_time_product import run_time_product
 from pytflite.jit.plan.builder import Builder
 from pytflite.jit.plan.lazy_array import LazyArray
 from pytflite.jit.plan.recipes import plain_weights
-from pytflite.kernels.linear.conv import Conv2D, DepthwiseConv2D
+from pytflite.kernels.linear.conv import Conv2D, Conv3D, DepthwiseConv2D
 from pytflite.kernels.linear.fully_connected import FullyConnected
 from pytflite.kernels.linear.weighted_sums import (
     FloatWeightedSum,
@@ -49,6 +49,20 @@ def _(kernel: DepthwiseConv2D, node: Node, builder: Builder) -> None:
         return LinearMap(weights.transpose(3, 1, 2, 0), x.shape[3], kernel.window)
 
     builder[node.outputs[0]] = linear(builder, kernel.weighted_sum, x, arrange)
+
+
+@lower.register
+def _(kernel: Conv3D, node: Node, builder: Builder) -> None:
+    across = kernel.window[2]
+    only_if(across.dilation == 1 or across.taps == 1, "it is dilated along its width")
+
+    def arrange(weights: Array) -> LinearMap:
+        rows = weights.reshape(*weights.shape[:2], -1, weights.shape[4])
+        return LinearMap(rows.transpose(3, 0, 1, 2), window=kernel.window)
+
+    builder[node.outputs[0]] = linear(
+        builder, kernel.weighted_sum, builder[node.inputs[0]], arrange
+    )
 
 
 @lower.register

@@ -11,7 +11,13 @@ from pytflite.jit.codegen.ir import F32, I8, I32, DType
 from pytflite.jit.codegen.reducer import Reducer
 from pytflite.jit.codegen.target import Dot
 from pytflite.jit.codegen.vector import basic
-from pytflite.jit.lower.layouts import absorb_pad, materialize, materialize_padded, patches_of
+from pytflite.jit.lower.layouts import (
+    absorb_pad,
+    materialize,
+    materialize_padded,
+    patches_of,
+    patches_of_volumes,
+)
 from pytflite.jit.lower.requantize import IN_FLOAT32
 from pytflite.jit.lower.winograd import fits_winograd, winograd_sums
 from pytflite.jit.plan.builder import Builder
@@ -60,7 +66,8 @@ class Origin:
 class LinearMap:
     """Constant weights and how they meet the input, for a convolution or a dense layer.
 
-    Weights are [channels, tap rows, tap columns, inputs per group], less any zero point.
+    Weights are [channels, tap rows, tap columns, inputs per group], less any zero point. In three
+    dimensions they are [channels, tap planes, tap rows, tap columns * inputs].
     """
 
     weights: Array
@@ -88,6 +95,9 @@ class LinearMap:
             )
             depth, outer = self.weights.shape[3], x.array.shape[:-1]
             patches = staged.restride((*outer, 1, 1, 1, depth), (*staged.strides[:-1], 0, 0, 0, 1))
+            return self._multiply(builder, patches, dot, x.is_rectified)
+        if len(self.window) == 3:
+            patches = patches_of_volumes(builder, x.array, self.window)
             return self._multiply(builder, patches, dot, x.is_rectified)
         array, window = absorb_pad(x.array, self.window, x.fill)
         if self.is_depthwise:
