@@ -195,8 +195,7 @@ class Subgraph:
         try:  # as `Guard` explains
             if not lock.acquire(False):
                 raise BadStateError(BUSY)
-            if not self.is_ready or self.context.call_counts:  # a call would show in small models
-                self._begin()
+            self._begin()
             return self.run()
         finally:
             try:  # noqa: SIM105

@@ -6,12 +6,19 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-import pytflite
 from pytflite.format.writer import write_model
 from tests.jit.guards import guard
 from tests.jit.nets import Layers
 from tests.support.build import Net, const, out, rand
-from tests.support.cases import LITERT, Case, assert_same, case, check, run_compiled
+from tests.support.cases import (
+    LITERT,
+    Case,
+    assert_same,
+    case,
+    check,
+    compiled_program,
+    run_compiled,
+)
 from tests.support.wheels import run_wheel
 
 
@@ -76,9 +83,7 @@ def test_a_step_waits_for_the_copy_that_a_transposed_and_flattened_operand_takes
 
 
 def routines_of(each):
-    interpreter = pytflite.Interpreter(model_content=write_model(each.built[0]), backend="jit")
-    interpreter.run(*each.built[1][0])
-    program = interpreter._graph.backend.programs[0]
+    program = compiled_program(write_model(each.built[0]), each.built[1][0])
     return [line.split()[0] for line in str(program).splitlines() if line.startswith(" ")]
 
 

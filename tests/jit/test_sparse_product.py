@@ -12,8 +12,7 @@ from tests.jit.guards import guard
 from tests.jit.nets import Layers
 from tests.jit.test_targets import WIDEST, emulated
 from tests.support.build import const, out, rand
-from tests.support.cases import LITERT, Case, assert_same, check, run_ours
-from tests.support.wheels import drive
+from tests.support.cases import LITERT, Case, assert_same, check, compiled_program, run_ours
 
 pytestmark = pytest.mark.skipif("avx2" not in targets.available_targets(), reason="x86 only")
 
@@ -55,10 +54,8 @@ CASES = [
 ]
 
 
-def compiled(content, feeds):
-    interpreter = pytflite.Interpreter(model_content=content, backend="jit")
-    results = drive(interpreter, feeds)
-    return results, "SparseProduct" in str(interpreter._graph.backend.programs[0])
+def skips_zeros(each):
+    return "SparseProduct" in str(compiled_program(write_model(each.built[0]), each.built[1][0]))
 
 
 @pytest.mark.parametrize("each", CASES, ids=lambda each: each.name)
@@ -68,7 +65,7 @@ def test_it_gives_the_wheels_results_between_guard_pages(each, monkeypatch):
         with monkeypatch.context() as patch:
             patch.setattr(backend, "choose_target", lambda target=target: target)
             guard(patch, side)
-            assert compiled(write_model(each.built[0]), each.built[1][:1])[1]
+            assert skips_zeros(each)
             check(each, ["jit"])
 
 
@@ -98,7 +95,7 @@ def test_a_weight_that_is_not_finite_spoils_even_a_product_with_zero(value):
         return net.model(net.op("FULLY_CONNECTED", operands, out("float32")))
 
     model, feeds = Case("", build).built
-    ((result,), _), _ = compiled(write_model(model), feeds)
+    (result,), _ = run_ours(write_model(model), feeds, backend="jit")
     np.testing.assert_array_equal(result, [np.where(np.arange(40) == 5, np.nan, 0)] * 2)
 
 
@@ -107,5 +104,4 @@ def test_an_input_that_no_relu_made_takes_the_full_product():
         layers = Layers(net, "float32")
         return net.model(layers.weighted("FULLY_CONNECTED", layers.input(2, 128), (64, 128)))
 
-    model, feeds = Case("", build).built
-    assert not compiled(write_model(model), feeds)[1]
+    assert not skips_zeros(Case("", build))

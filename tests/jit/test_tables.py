@@ -5,11 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-import pytflite
 from pytflite.format.writer import write_model
 from tests.jit.nets import Layers
 from tests.support.build import Net, const, given, out
-from tests.support.cases import assert_same, run_compiled
+from tests.support.cases import assert_same, compiled_program, run_compiled
 from tests.support.wheels import XNNPACK, run_wheel
 
 
@@ -50,8 +49,6 @@ def test_every_byte_gives_the_wheels_result(network, format_, wheel, numerics):
 
 def test_a_swish_multiplies_nothing():
     content, (feed,) = built(lambda *arguments: swish(*arguments)[:1], "int8")
-    interpreter = pytflite.Interpreter(model_content=content, backend="jit")
-    interpreter.run(*feed)
-    (routine,) = interpreter._graph.backend.programs[0].routines
+    (routine,) = compiled_program(content, feed).routines
     assert routine.count("look_up") == 1
     assert "product" not in routine

@@ -6,11 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
-import pytflite
 from pytflite.format.writer import write_model
 from pytflite.jit.plan.views import View
 from tests.support.build import const, out, rand
-from tests.support.cases import LITERT, Case, check
+from tests.support.cases import LITERT, Case, check, compiled_program
 
 
 def placement(part, whole):
@@ -64,7 +63,5 @@ def test_attention_with_shared_heads_is_right(rows):
 
 def test_one_query_reads_shared_heads_where_they_lie():
     case = attention(1)
-    interpreter = pytflite.Interpreter(model_content=write_model(case.built[0]), backend="jit")
-    interpreter.run(*case.built[1][0])
-    (call,) = interpreter._graph.backend.programs[0].calls
+    (call,) = compiled_program(write_model(case.built[0]), case.built[1][0]).calls
     assert len(call.steps) == 3  # the keys' scaling and the two products

@@ -5,16 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-import pytflite
 from pytflite.format.enums import Activation, Padding
 from pytflite.format.writer import write_model
 from pytflite.jit import backend
 from pytflite.jit.native import targets
 from tests.jit.guards import guard
 from tests.support.build import const, rand
-from tests.support.cases import LITERT, assert_same, case, check, run_ours
+from tests.support.cases import LITERT, assert_same, case, check, compiled_program, run_ours
 from tests.support.layers import activations, dilated, layer, sliding
-from tests.support.wheels import drive
 
 BEST = targets.TARGETS[targets.available_targets()[0]]
 # Without the products of bytes or of many words, which leave less for the method to save.
@@ -31,9 +29,7 @@ def conv(format_, x, weights, **options):
 
 
 def uses_winograd(each):
-    interpreter = pytflite.Interpreter(model_content=write_model(each.built[0]), backend="jit")
-    drive(interpreter, each.built[1][:1])
-    return "FromPoints" in str(interpreter._graph.backend.programs[0])
+    return "FromPoints" in str(compiled_program(write_model(each.built[0]), each.built[1][0]))
 
 
 GEOMETRIES = [

@@ -87,6 +87,13 @@ def run_compiled(content, feeds, **settings):
     return results + drive(interpreter, feeds[1:])
 
 
+def compiled_program(content, feed):
+    """The main subgraph's, after one invoke on the JIT."""
+    interpreter = pytflite.Interpreter(model_content=content, backend="jit")
+    drive(interpreter, [feed])
+    return interpreter._graph.backend.programs[0]
+
+
 def with_inferred_shapes(model, numerics):
     """TFLite Micro trusts stored shapes, so it is given ours. LiteRT checks those."""
     interpreter = pytflite.Interpreter(

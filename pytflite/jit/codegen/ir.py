@@ -30,8 +30,6 @@ def _literal(number: float, sign: float, dtype: DType, lanes: int) -> str:
     """The `sign` keeps the cache from taking one zero for the other."""
     if dtype.kind == "f":
         text = "0x" + struct.pack(">d", float(dtype.type(number))).hex()
-    elif dtype == BOOL:
-        text = "true" if number else "false"
     else:
         half = 1 << (8 * dtype.itemsize - 1)
         text = str((int(number) + half) % (2 * half) - half)

@@ -23,10 +23,10 @@ def _(kernel: MaxPoolWithArgmax, node: Node, builder: Builder) -> None:
     is_inside = all(span.outputs * span.taps <= span.size for span in kernel.window)
     only_if(is_inside, "its windows reach past the image")
     x = builder.view(builder[node.inputs[0]])
-    best, *others = map(LazyArray.at, _cells(x, taps, maxima.shape))
-    best = builder.snapshot(builder.view(best))
+    first, *others = _cells(x, taps, maxima.shape)
+    best = builder.snapshot(first)
     index = builder.apply(formula(_first), best, dtype=I32)
-    for number, cell in enumerate(others, 1):
+    for number, cell in enumerate(map(LazyArray.at, others), 1):
         index = builder.apply(formula(_later_index, number), index, best, cell)
         best = builder.apply(formula(basic.maximum_or_nan), best, cell)
     builder[maxima] = best

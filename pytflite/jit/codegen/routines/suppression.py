@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import reduce
 
-from pytflite.jit.codegen.ir import F32, I64, Function, Index, Pointer, Value
+from pytflite.jit.codegen.ir import F32, I64, U64, Function, Index, Pointer, Value
 from pytflite.jit.codegen.routine import Argument, Routine, ceil_div
 from pytflite.jit.codegen.vector.basic import maximum_or_nan, minimum_or_nan
 from pytflite.plain_data import plain_data
@@ -68,7 +68,7 @@ class Suppression(Routine):
     def _overlaps(self, box: list[Value], count: Value) -> Value:
         """Bits, of which some are set if it overlaps one of the first `count` that were kept."""
         f, lanes = count.f, self.lanes
-        state = [count.like(0), count.compare("ne", count).as_bits()]
+        state = [count.like(0), f.constant(0, U64)]
         for _ in f.loop_while(
             state, lambda: state[0].compare("lt", count) & state[1].compare("eq", 0)
         ):
